@@ -1,0 +1,159 @@
+// Package config is the pool file and the placement options that rules and
+// annotations share: types, defaults and validation.
+package config
+
+import (
+	"time"
+
+	"k8s.io/utils/cpuset"
+)
+
+// The two pools that always exist.
+const (
+	SharedPool    = "shared"
+	ExclusivePool = "exclusive"
+)
+
+// Config is a pool file that is valid in itself. Whether it suits a machine is
+// for allocator.NewLayout to say.
+type Config struct {
+	Reserved Reserved
+	Pools    []Pool // in the file's order, then the built-in ones that it left out
+	Rules    []Rule
+}
+
+// Reserved names the CPUs that are never granted exclusively.
+type Reserved struct {
+	CPUs   *cpuset.CPUSet // nil means the first core
+	Strict bool           // keep shared containers off them too
+	Line   int
+}
+
+// PoolType says how a pool's containers hold its CPUs.
+type PoolType string
+
+// The types of pool.
+const (
+	Shared    PoolType = "shared"
+	Exclusive PoolType = "exclusive"
+	Reclaimed PoolType = "reclaimed"
+)
+
+// Pool is a named source of CPUs. At most one of CPUs, Isolated and Count is
+// set; with none, it borrows from the shared pool.
+type Pool struct {
+	Name     string
+	Type     PoolType
+	CPUs     cpuset.CPUSet
+	Isolated bool // the CPUs of the kernel's isolcpus
+	Count    int
+
+	Namespaces       []string // that may use it; none means all
+	Min              int      // the least that borrowers leave of the shared pool
+	MaxPerNamespace  int      // idle siblings included; 0 means no limit
+	HoldForPod       bool     // keep a stopped container's CPUs until its pod ends
+	AllowUnrequested bool     // let a container take more CPUs than it requests
+	Tuning           Tuning
+
+	Line int // 0 for a built-in pool
+}
+
+// Tuning is what an exclusive pool changes on the host for its granted CPUs.
+type Tuning struct {
+	Isolate        bool
+	IRQsAway       bool
+	MaxWakeLatency *time.Duration
+	Governor       string
+	RDTClass       string
+}
+
+// Rule places containers that have no annotation.
+type Rule struct {
+	Match Match
+	Use   Placement
+	Line  int
+}
+
+// QoS is a pod's Kubernetes QoS class.
+type QoS string
+
+// The QoS classes.
+const (
+	Guaranteed QoS = "Guaranteed"
+	Burstable  QoS = "Burstable"
+	BestEffort QoS = "BestEffort"
+)
+
+// Match selects containers. Every field that is set must hold.
+type Match struct {
+	QoS            QoS
+	WholeCPUs      *bool
+	Namespaces     []string
+	Labels         map[string]string
+	Container      string
+	RuntimeHandler string
+}
+
+// Placement is the value of an annotation, or a rule's `use`. The zero value
+// of each field but Pool is its default.
+type Placement struct {
+	Pool   string
+	CPUs   int // 0 means the container's CPU request
+	NUMA   NUMA
+	L3     L3
+	SMT    SMT
+	Memory Memory
+	Near   string // a PCI address or a network interface
+	Shared string // a shared pool whose CPUs the container gets as well
+}
+
+// NUMA says how a grant lies over NUMA nodes.
+type NUMA uint8
+
+// The values of the numa option.
+const (
+	NUMAPrefer NUMA = iota
+	NUMASingle
+	NUMADevice
+	NUMASpread
+)
+
+// L3 says how a grant lies over L3 caches.
+type L3 uint8
+
+// The values of the l3 option.
+const (
+	L3Pack L3 = iota
+	L3Spread
+	L3Exclusive
+)
+
+// SMT says how a grant treats the threads of a core.
+type SMT uint8
+
+// The values of the smt option.
+const (
+	SMTWholeCores SMT = iota
+	SMTOnePerCore
+	SMTAny
+)
+
+// Memory says when a container's memory is bound to its CPUs' nodes.
+type Memory uint8
+
+// The values of the memory option.
+const (
+	MemoryAuto Memory = iota
+	MemoryLocal
+	MemoryAny
+)
+
+// Problem is an error or a warning about a pool file.
+type Problem struct {
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning,omitempty"`
+}
+
+// Problems is an error when any of its entries is not a warning.
+type Problems []Problem

@@ -1,0 +1,134 @@
+// Package status is the daemon's report on its node, and the socket that serves it.
+package status
+
+import (
+	"time"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/topology"
+)
+
+// Report is the JSON of `corral status` and `corral plan`.
+type Report struct {
+	Mode      Mode    `json:"mode"`
+	Connected bool    `json:"connected"` // and synchronized
+	Runtime   Runtime `json:"runtime,omitzero"`
+	Config    Config  `json:"config"`
+
+	Machine  *topology.Machine `json:"machine"`
+	Reserved bitset.Set        `json:"reserved"`
+	Pools    []Pool            `json:"pools"`
+
+	Containers []Container `json:"containers"` // by namespace, pod and name
+	Refusals   []Refusal   `json:"refusals"`   // the recent ones, oldest first
+	Warnings   []string    `json:"warnings,omitempty"`
+}
+
+// Mode says what corral does with its decisions.
+type Mode string
+
+// The modes.
+const (
+	Active   Mode = "active"
+	Standby  Mode = "standby" // another copy holds the node's lock
+	DryRun   Mode = "dry-run"
+	Released Mode = "released"
+	Plan     Mode = "plan"
+)
+
+// Runtime is the container runtime at the other end of the NRI socket.
+type Runtime struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	NRI     string `json:"nri"`
+}
+
+// Config is the state of the pool file.
+type Config struct {
+	Path     string   `json:"path,omitempty"`
+	Error    string   `json:"error,omitempty"` // why the file on disk is not the one in force
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Pool is a pool as it stands.
+type Pool struct {
+	Name    string          `json:"name"`
+	Type    config.PoolType `json:"type"`
+	Borrows bool            `json:"borrows"` // has no CPUs of its own, and uses the shared pool's
+	// CPUs is where a shared pool's containers run now; for an exclusive
+	// pool, what it owns or, if it borrows, what it has borrowed.
+	CPUs       bitset.Set `json:"cpus"`
+	Containers int        `json:"containers"`
+
+	RequestedMilliCPU int64 `json:"requestedMilliCPU"` // shared pools only
+
+	// The rest is for exclusive pools. Free is what a new grant may choose
+	// from; Largest counts whole cores, and what the shared pool must keep.
+	Free           bitset.Set `json:"free"`
+	Largest        int        `json:"largest"`
+	LargestOneNode int        `json:"largestOneNode"`
+}
+
+// Name identifies a container to a person.
+type Name struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Name      string `json:"name"`
+}
+
+func (n Name) String() string { return n.Namespace + "/" + n.Pod + "/" + n.Name }
+
+// State is where a container is in its life.
+type State string
+
+// The states.
+const (
+	Created State = "created"
+	Running State = "running"
+	Held    State = "held" // stopped, and its CPUs are kept for its pod
+	Planned State = "planned"
+)
+
+// Container is one container's placement.
+type Container struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Name      string `json:"name"`
+	PodUID    string `json:"podUID,omitempty"`
+	ID        string `json:"id,omitempty"`
+	State     State  `json:"state"`
+
+	Pool     string     `json:"pool"`
+	CPUs     bitset.Set `json:"cpus"` // its whole cpuset
+	MilliCPU int64      `json:"milliCPU"`
+
+	Exclusive     bool       `json:"exclusive"`
+	ExclusiveCPUs bitset.Set `json:"exclusiveCPUs,omitzero"` // CPUs, less those of a `shared` option
+	Idle          bitset.Set `json:"idle,omitzero"`          // kept empty for it
+	NUMANodes     bitset.Set `json:"numaNodes,omitzero"`
+	L3Caches      int        `json:"l3Caches,omitempty"`
+	Mems          bitset.Set `json:"mems,omitzero"` // where its memory is bound, if it is
+
+	Why      []string `json:"why"`                // sentences for `corral explain`
+	Waiting  string   `json:"waiting,omitempty"`  // why it runs without what it asked for
+	Warnings []string `json:"warnings,omitempty"` // such as a placement that cannot be verified
+}
+
+// FullName returns the container's name with its pod's.
+func (c Container) FullName() Name { return Name{c.Namespace, c.Pod, c.Name} }
+
+// Refusal is a container that was not created, or not resized.
+type Refusal struct {
+	Namespace string    `json:"namespace"`
+	Pod       string    `json:"pod"`
+	Name      string    `json:"name"`
+	PodUID    string    `json:"podUID,omitempty"`
+	Reason    string    `json:"reason"` // one of a fixed set of words
+	Message   string    `json:"message"`
+	Time      time.Time `json:"time,omitzero"` // of the latest attempt
+	Count     int       `json:"count"`
+}
+
+// FullName returns the container's name with its pod's.
+func (r Refusal) FullName() Name { return Name{r.Namespace, r.Pod, r.Name} }

@@ -1,0 +1,29 @@
+// Package topology reads a machine's CPUs, caches, NUMA nodes and devices from sysfs.
+package topology
+
+import "k8s.io/utils/cpuset"
+
+// Machine is a snapshot of the hardware; treat it as immutable. Groups are
+// sets, not a tree: an L3 can span nodes and a node can span sockets. Every
+// group holds online CPUs only, and lists of groups are sorted by lowest CPU.
+type Machine struct {
+	Online   cpuset.CPUSet
+	Offline  cpuset.CPUSet // present, but not online
+	Isolated cpuset.CPUSet // by the kernel's isolcpus
+
+	Cores   []cpuset.CPUSet // each online CPU is in exactly one
+	L3      []cpuset.CPUSet // disjoint; a CPU may be in none
+	Sockets []cpuset.CPUSet
+	Kinds   []cpuset.CPUSet // kinds of core, the fastest first; each online CPU is in exactly one
+	Nodes   []Node          // sorted by ID; a CPU may be in none
+}
+
+// Node is a NUMA node. It may have no CPUs, or no memory.
+type Node struct {
+	ID        int
+	CPUs      cpuset.CPUSet
+	HasMemory bool            // whether cpuset.mems may name it
+	Memory    int64           // bytes, hugepages included; 0 where sysfs does not say
+	Hugepages map[int64]int64 // page size in bytes to the bytes set aside in such pages
+	Distances map[int]int     // to every node, by ID
+}
