@@ -3,6 +3,7 @@
 package config
 
 import (
+	"strings"
 	"time"
 
 	"k8s.io/utils/cpuset"
@@ -20,6 +21,25 @@ type Config struct {
 	Reserved Reserved
 	Pools    []Pool // in the file's order, then the built-in ones that it left out
 	Rules    []Rule
+
+	// Empty is set if the file had no settings at all, which is also how a
+	// file looks between being truncated and being written.
+	Empty bool
+}
+
+// Default returns the configuration of a node without a pool file.
+func Default() *Config {
+	return &Config{Pools: []Pool{{Name: SharedPool, Type: Shared}, {Name: ExclusivePool, Type: Exclusive}}}
+}
+
+// Pool returns the pool of that name, in any letter case, or nil.
+func (c *Config) Pool(name string) *Pool {
+	for i := range c.Pools {
+		if pool := &c.Pools[i]; len(pool.Name) == len(name) && strings.EqualFold(pool.Name, name) {
+			return pool
+		}
+	}
+	return nil
 }
 
 // Reserved names the CPUs that are never granted exclusively.
@@ -147,13 +167,3 @@ const (
 	MemoryLocal
 	MemoryAny
 )
-
-// Problem is an error or a warning about a pool file.
-type Problem struct {
-	Line    int    `json:"line,omitempty"`
-	Message string `json:"message"`
-	Warning bool   `json:"warning,omitempty"`
-}
-
-// Problems is an error when any of its entries is not a warning.
-type Problems []Problem

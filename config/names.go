@@ -1,0 +1,48 @@
+package config
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/corral-nri/corral/internal/suggest"
+	"github.com/corral-nri/corral/internal/yamldoc"
+)
+
+var nameRule = `up to ` + strconv.Itoa(MaxNameLength) + ` letters, digits, "-", "_" and ".", starting with a letter or digit`
+
+// isName reports whether text needs no quoting in YAML, a path or a metric's label.
+func isName(text string) bool {
+	for i := range len(text) {
+		switch c := text[i]; {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9':
+		case i > 0 && (c == '-' || c == '_' || c == '.'):
+		default:
+			return false
+		}
+	}
+	return text != "" && len(text) <= MaxNameLength && !strings.EqualFold(text, "null")
+}
+
+func readName(v yamldoc.Value) string {
+	text, ok := v.Scalar("a name")
+	if ok && !isName(text) {
+		v.Failf("%s is not a name; write %s", suggest.Quote(text), nameRule)
+		return ""
+	}
+	return text
+}
+
+func readNamespaces(v yamldoc.Value) []string {
+	var names []string
+	for _, item := range v.OneOrMore() {
+		name, ok := item.Scalar("a namespace")
+		if ok && !isName(name) {
+			item.Failf("%s is not a namespace; list whole names, as in [trading, web]", suggest.Quote(name))
+		}
+		names = append(names, name)
+	}
+	if v.Present() && names == nil {
+		v.Failf("is empty; list namespaces, or remove it to mean all")
+	}
+	return names
+}

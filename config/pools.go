@@ -1,0 +1,118 @@
+package config
+
+import (
+	"strings"
+	"time"
+
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/suggest"
+	"github.com/corral-nri/corral/internal/yamldoc"
+)
+
+var (
+	poolTypes     = []string{string(Shared), string(Exclusive), string(Reclaimed)}
+	exclusiveKeys = []string{"maxPerNamespace", "hold", "allowUnrequested", "isolate", "irqs", "maxWakeLatency", "governor", "rdtClass"}
+	poolKeys      = append([]string{"type", "cpus", "count", "namespaces", "min"}, exclusiveKeys...)
+)
+
+func (c *Config) readPools(reserved, pools yamldoc.Value) {
+	var owners cpuOwners
+	fields := reserved.Fields("cpus", "strict")
+	c.Reserved = Reserved{Strict: fields["strict"].Bool(), Line: reserved.Line}
+	if list, ok := readCPUList(fields["cpus"]); ok {
+		c.Reserved.CPUs = new(list.CPUSet())
+		owners.reserved, owners.strict = list, c.Reserved.Strict
+	}
+	for _, entry := range pools.Entries() {
+		if !isName(entry.Key) {
+			entry.Failf("a pool's name must be %s", nameRule)
+		} else if twin := c.Pool(entry.Key); twin != nil {
+			entry.Failf("differs only in letter case from the pool on line %d; rename one of the two", twin.Line)
+		} else {
+			c.Pools = append(c.Pools, readPool(entry, &owners))
+		}
+	}
+	for _, builtIn := range Default().Pools {
+		if c.Pool(builtIn.Name) == nil {
+			c.Pools = append(c.Pools, builtIn)
+		}
+	}
+}
+
+func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
+	fields := entry.Fields(poolKeys...)
+	pool := Pool{
+		Name:             entry.Key,
+		Type:             PoolType(readChoice(fields["type"], poolTypes...)),
+		Count:            fields["count"].Int(1, bitset.Limit),
+		Namespaces:       readNamespaces(fields["namespaces"]),
+		Min:              fields["min"].Int(0, bitset.Limit),
+		MaxPerNamespace:  fields["maxPerNamespace"].Int(1, bitset.Limit),
+		HoldForPod:       readChoice(fields["hold"], "container", "pod") == "pod",
+		AllowUnrequested: fields["allowUnrequested"].Bool(),
+		Tuning: Tuning{
+			Isolate:        fields["isolate"].Bool(),
+			IRQsAway:       readChoice(fields["irqs"], "stay", "away") == "away",
+			MaxWakeLatency: readLatency(fields["maxWakeLatency"]),
+			Governor:       strings.ToLower(readName(fields["governor"])),
+			RDTClass:       readName(fields["rdtClass"]),
+		},
+		Line: entry.Line,
+	}
+	if entry.IsMap() && !fields["type"].Present() {
+		entry.Failf("has no type; add type: shared, exclusive or reclaimed")
+	}
+	if builtIn := Default().Pool(pool.Name); builtIn != nil {
+		if pool.Type != "" && pool.Type != builtIn.Type {
+			fields["type"].Failf("the pool %s must keep type: %s; give this one another name", builtIn.Name, builtIn.Type)
+		}
+		pool.Name, pool.Type = builtIn.Name, builtIn.Type
+	}
+	owners.claim(&pool, fields["cpus"])
+	checkKeysSuit(&pool, fields)
+	return pool
+}
+
+// checkKeysSuit refuses the keys that would have no effect on this pool.
+func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
+	refuse := func(reason string, keys ...string) {
+		for _, key := range keys {
+			if field := fields[key]; field.Present() {
+				field.Failf("%s", reason)
+			}
+		}
+	}
+	if pool.Type == Shared || pool.Type == Reclaimed {
+		refuse("is only for exclusive pools; remove it, or use a pool with type: exclusive", exclusiveKeys...)
+	}
+	if pool.Type == Reclaimed {
+		refuse("a reclaimed pool has no CPUs of its own; remove it", "cpus", "count")
+	} else if fields["cpus"].Present() {
+		refuse("cannot go with cpus; remove one of the two", "count")
+	}
+	if size := max(pool.Count, pool.CPUs.Size()); pool.Name != SharedPool {
+		refuse("is only for the pool named shared, which the others borrow from; move it there", "min")
+	} else if size > 0 && pool.Min > size {
+		fields["min"].Failf("is more than the pool's %d CPUs; lower it", size)
+	}
+}
+
+func readChoice(v yamldoc.Value, choices ...string) string {
+	if i := v.Choice(choices...); i >= 0 {
+		return choices[i]
+	}
+	return ""
+}
+
+func readLatency(v yamldoc.Value) *time.Duration {
+	const want = "a duration from 0 to 1s in whole microseconds, such as 10us"
+	text, ok := v.Scalar(want)
+	if !ok {
+		return nil
+	}
+	latency, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil || latency < 0 || latency > time.Second || latency%time.Microsecond != 0 {
+		v.Failf("must be %s, not %s", want, suggest.Quote(text))
+	}
+	return &latency
+}
