@@ -1,0 +1,140 @@
+package topology
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/corral-nri/corral/internal/bitset"
+)
+
+const (
+	pciDir = "sys/bus/pci/devices"
+	netDir = "sys/class/net"
+
+	nvidiaMajor   = 195
+	maxStackDepth = 8 // the kernel's limit on nested interfaces
+)
+
+var (
+	pciAddress    = regexp.MustCompile(`^([[:xdigit:]]{4,8}:)?[[:xdigit:]]{2}:[[:xdigit:]]{2}\.[0-7]$`)
+	interfaceName = regexp.MustCompile(`^[^/:\s[:cntrl:]]{1,15}$`)
+	nvidiaMinor   = regexp.MustCompile(`Device Minor:\s*(\d+)`)
+)
+
+// DeviceNode returns the NUMA node of a PCI address or a network interface.
+// It is -1 for a device that has none, or that lies on several, as a bond can.
+func DeviceNode(root, name string) (node int, err error) {
+	var entry, kind string
+	switch {
+	case pciAddress.MatchString(name):
+		if strings.Count(name, ":") == 1 {
+			name = "0000:" + name
+		}
+		entry, kind = filepath.Join(pciDir, strings.ToLower(name)), "PCI device"
+	case interfaceName.MatchString(name) && name != "." && name != "..":
+		entry, kind = filepath.Join(netDir, name), "network interface"
+	default:
+		return -1, fmt.Errorf("%.40q is neither a PCI address, such as 0000:3b:00.0, nor the name of a network interface", name)
+	}
+	tree := newDeviceTree(root)
+	if info, err := os.Stat(tree.resolve(entry)); err != nil || !info.IsDir() {
+		return -1, fmt.Errorf("this machine has no %s %q", kind, name)
+	}
+	if nodes := tree.nodes(entry, maxStackDepth); nodes.Len() == 1 {
+		return nodes.First(), nil
+	}
+	return -1, nil
+}
+
+// DeviceFileNodes returns the NUMA nodes, sorted, of the hardware behind a
+// device file at path in a container. Most files have none.
+func DeviceFileNodes(root string, block bool, major, minor int64, path string) []int {
+	class := "char"
+	if block {
+		class = "block"
+	}
+	entry := fmt.Sprintf("sys/dev/%s/%d:%d", class, major, minor)
+	target, err := os.Readlink(filepath.Join(root, entry))
+	if err == nil {
+		path = target // a container may know the device by another name
+	}
+	var nodes bitset.Set
+	switch {
+	case !block && major == nvidiaMajor:
+		nodes = newDeviceTree(root).nvidiaNodes(minor)
+	case !block && filepath.Base(filepath.Dir(path)) == "vfio":
+		group := strings.TrimPrefix(filepath.Base(path), "noiommu-")
+		nodes = newDeviceTree(root).nodesOfAll(filepath.Join("sys/kernel/iommu_groups", group, "devices"), "", 0)
+	case err == nil && (block || !strings.Contains(target, "/virtual/")):
+		nodes = newDeviceTree(root).nodes(entry, maxStackDepth)
+	}
+	return slices.Collect(nodes.All())
+}
+
+// deviceTree follows the links between devices, and never out of its root.
+type deviceTree struct{ root string }
+
+func newDeviceTree(root string) deviceTree {
+	if absolute, err := filepath.Abs(root); err == nil {
+		root = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(root); err == nil {
+		root = resolved
+	}
+	return deviceTree{root}
+}
+
+// resolve returns the real path of an entry, or "" if it is missing or outside the root.
+func (t deviceTree) resolve(entry string) string {
+	path, err := filepath.EvalSymlinks(filepath.Join(t.root, entry))
+	if err != nil || !strings.HasPrefix(path, filepath.Join(t.root, "sys")+"/") {
+		return ""
+	}
+	return path
+}
+
+// nodes returns the node of a device's nearest ancestor that has one, or else
+// those of the devices that it is stacked on.
+func (t deviceTree) nodes(entry string, depth int) bitset.Set {
+	path := t.resolve(entry)
+	if path == "" {
+		return bitset.Set{}
+	}
+	for dir := path; dir != t.root; dir = filepath.Dir(dir) {
+		text, _ := readText(filepath.Join(dir, "numa_node"))
+		if node, err := strconv.Atoi(text); err == nil && node >= 0 && node < bitset.Limit {
+			return bitset.Of(node)
+		}
+	}
+	if depth == 0 {
+		return bitset.Set{}
+	}
+	interfaces := t.nodesOfAll(entry, "lower_", depth-1)   // under a bond, a VLAN or a bridge
+	disks := t.nodesOfAll(entry+"/slaves", "", depth-1)    // under LVM or RAID
+	paths := t.nodesOfAll(entry+"/multipath", "", depth-1) // to an NVMe namespace
+	return interfaces.Or(disks).Or(paths)
+}
+
+func (t deviceTree) nodesOfAll(dir, prefix string, depth int) (nodes bitset.Set) {
+	for _, name := range namesIn(t.resolve(dir), prefix) {
+		nodes = nodes.Or(t.nodes(filepath.Join(dir, name), depth))
+	}
+	return nodes
+}
+
+// nvidiaNodes goes through procfs, because that driver registers no device files in sysfs.
+func (t deviceTree) nvidiaNodes(minor int64) bitset.Set {
+	gpus := filepath.Join(t.root, "proc/driver/nvidia/gpus")
+	for _, address := range namesIn(gpus, "") {
+		text, _ := readText(filepath.Join(gpus, address, "information"))
+		if match := nvidiaMinor.FindStringSubmatch(text); match != nil && match[1] == strconv.FormatInt(minor, 10) {
+			return t.nodes(filepath.Join(pciDir, strings.ToLower(address)), 0)
+		}
+	}
+	return bitset.Set{}
+}

@@ -1,0 +1,83 @@
+package topology
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/utils/cpuset"
+
+	"github.com/corral-nri/corral/internal/bitset"
+)
+
+type machineJSON struct {
+	Online   bitset.Set         `json:"online"`
+	Offline  bitset.Set         `json:"offline"`
+	Isolated bitset.Set         `json:"isolated"`
+	Cores    []bitset.Set       `json:"cores"`
+	L3       []bitset.Set       `json:"l3"`
+	Sockets  []bitset.Set       `json:"sockets"`
+	Kinds    []bitset.Set       `json:"kinds"`
+	NUMA     map[int]bitset.Set `json:"numa"`
+	Nodes    map[int]nodeJSON   `json:"nodes"`
+}
+
+type nodeJSON struct {
+	HasMemory bool            `json:"hasMemory"`
+	Memory    int64           `json:"memory"`
+	Hugepages map[int64]int64 `json:"hugepages,omitempty"`
+	Distances map[int]int     `json:"distances"`
+}
+
+// MarshalJSON writes every set of CPUs as a kernel list.
+func (m Machine) MarshalJSON() ([]byte, error) {
+	out := machineJSON{
+		Online: bitset.From(m.Online), Offline: bitset.From(m.Offline), Isolated: bitset.From(m.Isolated),
+		Cores: toBitsets(m.Cores), L3: toBitsets(m.L3), Sockets: toBitsets(m.Sockets), Kinds: toBitsets(m.Kinds),
+		NUMA: map[int]bitset.Set{}, Nodes: map[int]nodeJSON{},
+	}
+	for _, node := range m.Nodes {
+		out.NUMA[node.ID] = bitset.From(node.CPUs)
+		out.Nodes[node.ID] = nodeJSON{node.HasMemory, node.Memory, node.Hugepages, node.Distances}
+	}
+	return json.Marshal(out)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote. Without `kinds` and `nodes` it
+// assumes what Read does when sysfs is silent.
+func (m *Machine) UnmarshalJSON(data []byte) error {
+	var in machineJSON
+	if err := json.Unmarshal(data, &in); err != nil {
+		return err
+	}
+	if len(in.Kinds) == 0 {
+		in.Kinds = []bitset.Set{in.Online}
+	}
+	ids := slices.Sorted(maps.Keys(in.NUMA))
+	var nodes []Node
+	for _, id := range ids {
+		if ids[0] < 0 || ids[len(ids)-1] >= bitset.Limit {
+			return fmt.Errorf("the IDs of NUMA nodes must be from 0 to %d", bitset.Limit-1)
+		}
+		node, found := in.Nodes[id]
+		if !found {
+			node = nodeJSON{HasMemory: true, Distances: defaultDistances(id, bitset.Of(ids...))}
+		}
+		nodes = append(nodes, Node{id, in.NUMA[id].CPUSet(), node.HasMemory, node.Memory, node.Hugepages, node.Distances})
+	}
+	*m = Machine{
+		Online: in.Online.CPUSet(), Offline: in.Offline.CPUSet(), Isolated: in.Isolated.CPUSet(),
+		Cores: toCPUSets(in.Cores), L3: toCPUSets(in.L3), Sockets: toCPUSets(in.Sockets), Kinds: toCPUSets(in.Kinds),
+		Nodes: nodes,
+	}
+	return nil
+}
+
+func toBitsets(sets []cpuset.CPUSet) []bitset.Set {
+	converted := make([]bitset.Set, len(sets))
+	for i, set := range sets {
+		converted[i] = bitset.From(set)
+	}
+	return converted
+}
