@@ -1,0 +1,102 @@
+package lab
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const (
+	corralLog = "corral.log"
+	// StateDir is corral's default, which is the lab's own because /run is.
+	StateDir = "/run/corral"
+)
+
+// Status is the part of `corral status -o json` that the lab relies on.
+type Status struct {
+	Connected  bool              `json:"connected"`
+	Containers []ContainerStatus `json:"containers"`
+	Config     struct {
+		Error string `json:"error"`
+	} `json:"config"`
+}
+
+// ContainerStatus is one container, as corral believes it to be placed.
+type ContainerStatus struct {
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	Name      string `json:"name"`
+	Pool      string `json:"pool"`
+	CPUs      string `json:"cpus"`
+}
+
+// LaunchCorral starts `corral run` with extra arguments, and does not wait for it.
+func (l *Lab) LaunchCorral(args ...string) (*Daemon, error) {
+	run := []string{"run", "--nri-socket", NRISocket, "--state-dir", StateDir}
+	return l.startDaemon(corralLog, l.Corral, append(run, args...)...)
+}
+
+// StartCorral is LaunchCorral, and returns once corral has synchronized with the runtime.
+func (l *Lab) StartCorral(ctx context.Context, args ...string) (*Daemon, error) {
+	daemon, err := l.LaunchCorral(args...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := daemon.whileAlive(ctx)
+	defer cancel()
+	if err := l.WaitConnected(ctx, true); err != nil {
+		return nil, err
+	}
+	return daemon, nil
+}
+
+// PreinstallCorral makes the runtime itself launch corral, from its next start on.
+func (l *Lab) PreinstallCorral(poolFile string) error {
+	const name = "90-corral"
+	binary, err := os.ReadFile(l.Corral)
+	if err != nil {
+		return err
+	}
+	plugin := filepath.Join(pluginDir, name)
+	return errors.Join(
+		l.WriteFile(plugin, binary),
+		os.Chmod(l.Path(plugin), 0o755),
+		l.WriteFile(filepath.Join(pluginConfigDir, name+".conf"), []byte(poolFile)),
+	)
+}
+
+// WaitConnected waits until corral answers, and says that it is connected or that it is not.
+func (l *Lab) WaitConnected(ctx context.Context, want bool) error {
+	return l.Eventually(ctx, func(ctx context.Context) error {
+		status, err := l.Status(ctx)
+		if err == nil && status.Connected != want {
+			return fmt.Errorf("corral's status says connected: %t", status.Connected)
+		}
+		return err
+	})
+}
+
+// AskCorral runs a command that talks to the daemon, such as status or explain.
+func (l *Lab) AskCorral(ctx context.Context, args ...string) (string, error) {
+	return l.Run(ctx, l.Corral, append(args, "--state-dir", StateDir)...)
+}
+
+// Status returns corral's own view of the node.
+func (l *Lab) Status(ctx context.Context) (Status, error) {
+	output, err := l.AskCorral(ctx, "status", "-o", "json")
+	if err != nil {
+		return Status{}, err
+	}
+	return decode[Status](output)
+}
+
+func decode[T any](text string) (T, error) {
+	var value T
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return value, fmt.Errorf("decode %q: %w", text, err)
+	}
+	return value, nil
+}

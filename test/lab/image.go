@@ -1,0 +1,57 @@
+package lab
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"testing/fstest"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+const (
+	// Image holds only the probe. It serves as workload and as pause container.
+	Image     = "localhost/corral-probe:lab"
+	probePath = "/probe"
+)
+
+// imageArchive wraps the probe in the format of `docker save`.
+func imageArchive(probe string) ([]byte, error) {
+	binary, err := os.ReadFile(probe)
+	if err != nil {
+		return nil, err
+	}
+	layer, err := tarOf(fstest.MapFS{probePath[1:]: {Data: binary, Mode: 0o755}})
+	if err != nil {
+		return nil, err
+	}
+	config := fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Entrypoint": [%q]},
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, probePath, sha256.Sum256(layer))
+	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, Image)
+	return tarOf(fstest.MapFS{
+		"layer.tar":     {Data: layer, Mode: 0o644},
+		"config.json":   {Data: config, Mode: 0o644},
+		"manifest.json": {Data: manifest, Mode: 0o644},
+	})
+}
+
+func tarOf(files fstest.MapFS) ([]byte, error) {
+	var archive bytes.Buffer
+	writer := tar.NewWriter(&archive)
+	err := errors.Join(writer.AddFS(files), writer.Close())
+	return archive.Bytes(), err
+}
+
+func (l *Lab) checkImage(ctx context.Context) error {
+	request := &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: Image}}
+	response, err := cri.NewImageServiceClient(l.conn).ImageStatus(ctx, request)
+	if err == nil && response.GetImage() == nil {
+		return fmt.Errorf("the runtime does not have %s", Image)
+	}
+	return err
+}

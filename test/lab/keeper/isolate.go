@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/corral-nri/corral/test/lab/cgroup"
+)
+
+// isolate furnishes the new namespaces. Runtimes, shims and NRI all have fixed
+// paths below /run, so a private one keeps the lab away from the host's runtime.
+func isolate(driver cgroup.Driver) error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make mounts private: %w", err)
+	}
+	var keep []string
+	if driver == cgroup.Systemd {
+		keep = []string{"/run/systemd", "/run/dbus"}
+	}
+	if err := coverRun(keep); err != nil {
+		return err
+	}
+	return raiseLoopback()
+}
+
+// coverRun mounts an empty /run, through which only the folders in keep show.
+func coverRun(keep []string) error {
+	var kept []*os.File
+	for _, path := range keep {
+		folder, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		defer folder.Close()
+		kept = append(kept, folder)
+	}
+	if err := unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
+		return fmt.Errorf("mount /run: %w", err)
+	}
+	for _, folder := range kept {
+		if err := os.Mkdir(folder.Name(), 0o755); err != nil {
+			return err
+		}
+		source := fmt.Sprintf("/proc/self/fd/%d", folder.Fd())
+		if err := unix.Mount(source, folder.Name(), "", unix.MS_BIND|unix.MS_REC, ""); err != nil {
+			return fmt.Errorf("bind %s: %w", folder.Name(), err)
+		}
+	}
+	return nil
+}
+
+// raiseLoopback lets the runtime's streaming server listen.
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open a socket: %w", err)
+	}
+	defer unix.Close(socket)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return fmt.Errorf("raise lo: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package lab
+
+import (
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"github.com/corral-nri/corral/test/lab/cgroup"
+)
+
+// MilliCPU is an amount of CPU, in Kubernetes' unit.
+type MilliCPU int64
+
+// CPU is one whole CPU.
+const CPU MilliCPU = 1000
+
+// Shares is the kubelet's rendering of a request. Zero stays zero: not set.
+func (m MilliCPU) Shares() int64 { return int64(m * 1024 / CPU) }
+
+// Quota is the kubelet's rendering of a limit, in microseconds. Zero stays zero: not set.
+func (m MilliCPU) Quota() int64 { return int64(m * cgroup.Period / CPU) }
+
+// Resources are a container's, or the sum over a pod. In an update, zero means unchanged.
+type Resources struct {
+	Request     MilliCPU
+	Limit       MilliCPU
+	MemoryBytes int64
+}
+
+func (r Resources) linux() *cri.LinuxContainerResources {
+	linux := &cri.LinuxContainerResources{CpuShares: r.Request.Shares(), MemoryLimitInBytes: r.MemoryBytes}
+	if r.Limit > 0 {
+		linux.CpuQuota, linux.CpuPeriod = r.Limit.Quota(), cgroup.Period
+	}
+	return linux
+}

@@ -1,0 +1,19 @@
+// Package report defines what the probe prints: one JSON value a line.
+package report
+
+import "time"
+
+// Placement is where a container finds itself.
+type Placement struct {
+	// CPUs is the affinity of the container's main process.
+	CPUs []int `json:"cpus"`
+	// Env holds the CORRAL_* variables.
+	Env map[string]string `json:"env"`
+}
+
+// WakeDelay says how late a periodic worker woke up.
+type WakeDelay struct {
+	Samples int           `json:"samples"`
+	Median  time.Duration `json:"median"`
+	P99     time.Duration `json:"p99"`
+}
