@@ -1,0 +1,52 @@
+package allocator
+
+import (
+	"k8s.io/utils/cpuset"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
+)
+
+// Found is where a container was running when corral connected.
+type Found struct {
+	CPUs, Mems cpuset.CPUSet
+	// Doubtful marks CPUs that may be a shared pool's rather than its own.
+	Doubtful bool
+}
+
+// Adopt makes a grant of what a container already has, whatever its pool or
+// alignment. It returns nil if the CPUs are offline or another container's, or
+// if they would leave others nowhere to run.
+func (a *Allocator) Adopt(r Request, found Found) *Grant {
+	l, cpus := a.layout, bitset.From(found.CPUs)
+	if cpus.Empty() || !cpus.Within(l.hw.online) || cpus.Intersects(a.running.set) || l.hw.online.Within(a.running.set.Or(cpus)) {
+		return nil
+	}
+	if found.Doubtful && a.emptiesSharedPool(cpus) {
+		return nil
+	}
+	g := &Grant{request: r, cpus: cpus, fence: a.fenceFor(r.Placement, cpus), origin: adopted}
+	nodes := a.locate(g)
+	if mems := bitset.From(found.Mems); !l.hw.memoryIDs.Within(mems) || mems.Equal(a.bindMemory(&r, nodes)) {
+		g.mems = mems
+	}
+	a.replace(a.find(r.Owner), g)
+	return g
+}
+
+func (a *Allocator) emptiesSharedPool(cpus bitset.Set) bool {
+	for _, p := range a.layout.pools {
+		left := p.cpus.Minus(a.held.set)
+		if p.Type == config.Shared && !left.Empty() && left.Within(cpus) {
+			return true
+		}
+	}
+	return bitset.From(a.CPUsOf(config.SharedPool)).Within(cpus)
+}
+
+// Remember notes CPUs that a container had, so that Place prefers them.
+func (a *Allocator) Remember(r Request, cpus cpuset.CPUSet) {
+	if earlier := bitset.From(cpus).And(a.layout.hw.online); !earlier.Empty() && a.find(r.Owner) == nil {
+		a.replace(nil, &Grant{request: r, cpus: earlier, phase: remembered})
+	}
+}

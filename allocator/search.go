@@ -1,0 +1,205 @@
+package allocator
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
+)
+
+// A search finds the best units for an offer. It ranks a few greedy
+// candidates, and calls on the exact search only where those might have missed
+// a choice with fewer nodes or caches.
+type search struct {
+	*offer
+	units []unit // grouped by cell
+
+	keptNodes, keptCaches bitset.Set   // already spanned, so they are free to use
+	cachePrice            map[int]cost // for l3: exclusive
+
+	// The rest is per call of solve.
+	need       int
+	cells      [][]unit // by cell
+	cellGain   []int
+	nodeGain   []int
+	best       []unit
+	bestRank   rank
+	overBudget bool
+	scratch    []unit
+}
+
+func newSearch(o *offer) *search {
+	s := &search{offer: o, units: make([]unit, 0, min(o.free.Len(), pick(o.SMT == config.SMTAny, o.free.Len(), len(o.hw.cores))))}
+	s.keptNodes, s.keptCaches = o.hw.span(o.kept)
+	if o.L3 == config.L3Exclusive {
+		s.cachePrice = o.cachePrices()
+	}
+	for i := range o.hw.cores {
+		s.units = o.appendUnits(s.units, i)
+	}
+	if s.cachePrice != nil {
+		s.units = slices.DeleteFunc(s.units, func(u unit) bool {
+			_, whole := s.cachePrice[s.cacheOf(u)]
+			return !whole
+		})
+		for i := range s.units {
+			s.units[i].cost = cost{} // its cache's price covers it
+		}
+	}
+	if o.NUMA == config.NUMASingle && !o.kept.Empty() {
+		return s.onNodes(s.keptNodes)
+	}
+	return s
+}
+
+func (s *search) nodeOf(u unit) int  { return s.hw.cells[u.cell].node }
+func (s *search) cacheOf(u unit) int { return s.hw.cells[u.cell].cache }
+
+func (s search) onNodes(nodes bitset.Set) *search {
+	s.units = slices.DeleteFunc(slices.Clone(s.units), func(u unit) bool { return !nodes.Has(s.nodeOf(u)) })
+	return &s
+}
+
+// solve returns the best units that give need CPUs, or nil.
+func (s *search) solve(need int) []unit {
+	if s.reset(need) < need || !s.leastCost().within(s.budget) {
+		return nil
+	}
+	if s.NUMA == config.NUMASpread {
+		// Where an even spread costs too much, an uneven one beats a refusal.
+		if units := s.spreadOverNodes(); s.costOf(units).within(s.budget) {
+			return units
+		}
+	}
+	nodes := newCover(s.nodeGain, s.keptNodes, need)
+	if s.NUMA == config.NUMASingle && nodes.size > 1 {
+		return nil
+	}
+	for set := range nodes.candidates(s.nearerNode) {
+		s.tryNodes(set)
+	}
+	if nodes.size > 1 && !s.overBudget && !s.provenBest(nodes.size) {
+		s.consider(s.exact(false))
+	}
+	if s.overBudget && !s.provenBest(nodes.size) {
+		s.consider(s.exact(true))
+	}
+	return s.best
+}
+
+// reset indexes the units, and returns all that they give.
+func (s *search) reset(need int) (total int) {
+	s.need, s.best, s.overBudget = need, nil, false
+	s.cells = make([][]unit, len(s.hw.cells))
+	s.cellGain, s.nodeGain = make([]int, len(s.hw.cells)), make([]int, len(s.hw.nodes))
+	for i := range s.units {
+		u := &s.units[i]
+		s.cells[u.cell] = s.units[i-len(s.cells[u.cell]) : i+1]
+		s.cellGain[u.cell] += u.gain
+		s.nodeGain[s.hw.cells[u.cell].node] += u.gain
+		total += u.gain
+	}
+	return total
+}
+
+// leastCost is a lower bound on any choice's cost, exact where all cores are alike.
+func (s *search) leastCost() cost {
+	cheapest, most := unlimited, 1
+	for i := range s.units {
+		u := &s.units[i]
+		cheapest = cost{min(cheapest.borrowed, u.cost.borrowed), min(cheapest.held, u.cost.held)}
+		most = max(most, u.gain)
+	}
+	units := (s.need + most - 1) / most
+	return cost{cheapest.borrowed * units, cheapest.held * units}
+}
+
+// provenBest reports whether no choice can have fewer nodes or caches than the best so far.
+func (s *search) provenBest(fewestNodes int) bool {
+	if s.best == nil || s.bestRank[byNodes] > fewestNodes {
+		return false
+	}
+	if s.L3 == config.L3Spread {
+		return true
+	}
+	gains := make([]int, len(s.hw.caches))
+	for i, c := range s.hw.cells {
+		gains[c.cache] += s.cellGain[i]
+	}
+	return s.bestRank[byCaches] <= newCover(gains, s.keptCaches, s.need).size
+}
+
+// tryNodes considers the best sets of caches within some nodes.
+func (s *search) tryNodes(nodes []int) {
+	// A small request tries every cache of every node, so this works on the
+	// nodes' own cells, never on a table of the whole machine.
+	var cells, caches, gains, kept []int
+	for _, node := range nodes {
+		cells = append(cells, s.hw.cellsOf[node]...)
+	}
+	for _, i := range cells {
+		cache := s.hw.cells[i].cache
+		at := slices.Index(caches, cache)
+		if at < 0 {
+			at, caches, gains = len(caches), append(caches, cache), append(gains, 0)
+			if s.keptCaches.Has(cache) || s.L3 == config.L3Spread {
+				kept = append(kept, at)
+			}
+		}
+		gains[at] += s.cellGain[i]
+	}
+	tighter := func(_ []int, a, b int) int { return cmp.Or(gains[a]-gains[b], caches[a]-caches[b]) }
+	cover := newCover(gains, bitset.Of(kept...), s.need)
+	for set := range cover.candidates(tighter) {
+		s.scratch = s.scratch[:0]
+		for _, i := range cells {
+			if slices.ContainsFunc(set, func(at int) bool { return caches[at] == s.hw.cells[i].cache }) {
+				s.scratch = append(s.scratch, s.cells[i]...)
+			}
+		}
+		if s.consider(s.scratch); cover.size > 1 {
+			return // trying each seed would cost more than a tie-break is worth
+		}
+	}
+}
+
+// nearerNode orders the nodes that could join those chosen.
+func (s *search) nearerNode(chosen []int, a, b int) int {
+	distance := 0
+	for _, node := range chosen {
+		distance += s.hw.distances[node][a] - s.hw.distances[node][b]
+	}
+	away := func(node int) int { return pick(s.podNodes.Has(node), 0, 1) }
+	return cmp.Or(away(a)-away(b), distance, s.nodeGain[a]-s.nodeGain[b], a-b)
+}
+
+// consider takes the best of some units, and keeps that choice if it is the best so far.
+func (s *search) consider(available []unit) {
+	if available == nil {
+		return
+	}
+	left := -s.need
+	for i := range available {
+		left += available[i].gain
+	}
+	units := s.take(available)
+	if !s.costOf(units).within(s.budget) {
+		s.overBudget = true
+		return
+	}
+	if r := s.rank(units, left); s.best == nil || slices.Compare(r[:], s.bestRank[:]) < 0 {
+		s.best, s.bestRank = append(s.best[:0], units...), r
+	}
+}
+
+func (s *search) costOf(units []unit) (total cost) {
+	var opened []int
+	for _, u := range units {
+		total = total.plus(u.cost)
+		if s.cachePrice != nil && !slices.Contains(opened, s.cacheOf(u)) {
+			opened, total = append(opened, s.cacheOf(u)), total.plus(s.cachePrice[s.cacheOf(u)])
+		}
+	}
+	return total
+}
