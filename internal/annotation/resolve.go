@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/corral-nri/corral/config"
-	"github.com/corral-nri/corral/internal/suggest"
 )
 
 // Subject is a container, as annotations and rules see it.
@@ -44,7 +43,7 @@ func Resolve(cfg *config.Config, s Subject) (Choice, error) {
 			err = cfg.Validate(placement)
 		}
 		if err != nil {
-			return Choice{}, fmt.Errorf("annotation %s: %w", suggest.Quote(key), err)
+			return Choice{}, fmt.Errorf("annotation %s: %w", key, err)
 		}
 		if key == own || s.wholeCPUs() || !isExclusive(cfg, placement) {
 			return choose(cfg, s, cfg.Canonical(placement), "annotation "+key)

@@ -1,0 +1,82 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+var shortestPlacements = map[string]string{
+	"rt":                           "rt",
+	" rt\r\n":                      "rt",
+	`"rt" # why`:                   "rt",
+	"{}":                           "shared",
+	"pool: rt\nnuma: prefer\n":     "rt",
+	`{"Pool": "rt", "SMT": "Any"}`: "{pool: rt, smt: any}",
+	"{pool: rt, near: 3B:00.1}":    "{pool: rt, near: 0000:3b:00.1}",
+	"{shared: web, near: eth0.5, memory: any, smt: one-per-core, l3: exclusive, numa: device, cpus: 3, pool: rt}": "{pool: rt, cpus: 3, numa: device, l3: exclusive, smt: one-per-core, memory: any, near: eth0.5, shared: web}",
+}
+
+func TestPlacementString(t *testing.T) {
+	for value, want := range shortestPlacements {
+		if got, err := ParsePlacement(value); err != nil || got.String() != want {
+			t.Errorf("%q: got %v, %v; want %s", value, got, err, want)
+		}
+	}
+}
+
+func TestBadPlacements(t *testing.T) {
+	config := mustParse(t, everyKey)
+	for value, want := range map[string]string{
+		"":                            "must be a pool's name or a map",
+		"[rt]":                        "not a list",
+		"exclusive, numa=single":      "must be a pool's name or a map",
+		"{pool: rt":                   "close the bracket",
+		"{pool: }":                    "pool: has no value",
+		"{pol: rt}":                   `did you mean "pool"?`,
+		"{pool: rt, cpus: 2-3}":       "cpus: must be a whole number",
+		"{pool: rt, near: ../x}":      "must be a PCI address",
+		"{smt: whole-cores}":          "add pool: exclusive",
+		"{cpus: 2}":                   "write pool: exclusive",
+		"{pool: batch, l3: spread}":   `{l3: spread} is only for an exclusive pool, and "batch" is a reclaimed pool`,
+		"exlusive":                    `did you mean "exclusive"?`,
+		"nowhere":                     "use one of: rt, web, batch, dpdk, shared, exclusive",
+		"{pool: dpdk, shared: wbe}":   `shared: unknown pool "wbe"; did you mean "web"?`,
+		"{pool: dpdk, shared: batch}": "not shared; use one of: web, shared",
+		"{pool: rt, shared: web}":     "isolate: true",
+
+		"rt" + strings.Repeat(" ", MaxPlacementBytes): "longer than 1024 bytes",
+	} {
+		placement, err := ParsePlacement(value)
+		if err == nil {
+			err = config.Validate(placement)
+		}
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.40q:\ngot  %v\nwant %s", value, err, want)
+		}
+	}
+}
+
+func TestPoolNameNeedsNoYAML(t *testing.T) {
+	if n := testing.AllocsPerRun(10, func() { _, _ = ParsePlacement("exclusive") }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func FuzzParsePlacement(f *testing.F) {
+	for value := range shortestPlacements {
+		f.Add(value)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		placement, err := ParsePlacement(value)
+		if err != nil {
+			if strings.ContainsAny(err.Error(), "\n\x1b") {
+				t.Errorf("a control character in %q", err)
+			}
+			return
+		}
+		if again, err := ParsePlacement(placement.String()); again != placement {
+			t.Errorf("%v came back as %v, %v", placement, again, err)
+		}
+	})
+}
