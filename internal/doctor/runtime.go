@@ -136,7 +136,7 @@ func checkRuntime(r runtime) Finding {
 	const c = check("runtime")
 	described := r.name + " " + cmp.Or(r.version, "of an unknown version")
 	if r.nriVersion != "" {
-		described += ", with NRI " + r.nriVersion
+		described += " (NRI " + r.nriVersion + ")"
 	}
 	switch {
 	case r.name == "":
@@ -163,7 +163,7 @@ func checkNRI(r runtime, socket string, socketErr error) Finding {
 		return c.fail("NRI is off in "+r.name, r.restartFix(r.enableNRI))
 	case r.socket != "" && r.socket != socket:
 		return c.fail(fmt.Sprintf("%s does not answer; %s is set to listen on %s", socket, r.name, r.socket), "give corral that path with --nri-socket")
-	case r.program == "":
+	case !r.running:
 		return c.fail(socketErr.Error(), "start a runtime with NRI on, or name its socket with --nri-socket")
 	default:
 		return c.fail(socketErr.Error(), r.restartFix(r.enableNRI))
