@@ -15,6 +15,7 @@ const (
 	MaxFileBytes      = 128 << 10
 	MaxPlacementBytes = 1 << 10 // an annotation's value
 	MaxNameLength     = 63      // of a pool, namespace, container, governor or class
+	MaxPools          = 256
 	MaxDepth          = yamldoc.MaxDepth
 	MaxAliasBytes     = yamldoc.MaxAliasBytes
 )

@@ -76,6 +76,7 @@ func TestOtherFormsReadTheSame(t *testing.T) {
 	}{
 		"CRLF":             {file: edit("\n", "\r\n")},
 		"BOM":              {file: "\ufeff" + everyKey},
+		"no-break spaces":  {file: edit(" ", "\u00a0")},
 		"UTF-16":           {file: utf16},
 		"Latin-1 comment":  {file: everyKey + "# caf\xe9"},
 		"no last newline":  {file: strings.TrimSpace(everyKey)},
@@ -113,6 +114,14 @@ func billionLaughs() string {
 	return file
 }
 
+func tooManyPools() string {
+	file := "pools:\n"
+	for i := range MaxPools + 1 {
+		file += fmt.Sprintf("  p%d: {type: shared}\n", i)
+	}
+	return file
+}
+
 var goodFiles = []string{
 	everyKey,
 	"",
@@ -128,6 +137,7 @@ var goodFiles = []string{
 var malformedFiles = map[string]string{
 	"pool: {}":                     `line 1: unknown key "pool"; did you mean "pools"?`,
 	"pools:\n":                     "line 1: pools: has no value",
+	tooManyPools():                 "more than 256 pools",
 	"- a":                          "line 1: must be a map of key: value, not a list",
 	"pools:\n  a:\n    count: 2":   "line 2: pools.a: has no type",
 	"pools:\n  a:\n    type: excl": `line 3: pools.a.type: unknown value "excl"; did you mean "exclusive"?`,
@@ -207,6 +217,13 @@ func TestAllProblemsInOrderOfLine(t *testing.T) {
 	}
 	if !reflect.DeepEqual(lines, []int{1, 2, 3, 4}) {
 		t.Errorf("got %v", problems)
+	}
+}
+
+func TestProblemsAreCapped(t *testing.T) {
+	_, problems := Parse([]byte("rules:\n" + strings.Repeat("- x\n", 5000)))
+	if len(problems) != 101 || !strings.Contains(problems[100].Message, "too many problems") {
+		t.Errorf("got %d problems", len(problems))
 	}
 }
 

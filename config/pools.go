@@ -23,7 +23,12 @@ func (c *Config) readPools(reserved, pools yamldoc.Value) {
 		c.Reserved.CPUs = new(list.CPUSet())
 		owners.reserved, owners.strict = list, c.Reserved.Strict
 	}
-	for _, entry := range pools.Entries() {
+	entries := pools.Entries()
+	if len(entries) > MaxPools {
+		pools.Failf("has more than %d pools; remove some", MaxPools)
+		entries = nil
+	}
+	for _, entry := range entries {
 		if !isName(entry.Key) {
 			entry.Failf("a pool's name must be %s", nameRule)
 		} else if twin := c.Pool(entry.Key); twin != nil {

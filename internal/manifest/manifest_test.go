@@ -121,6 +121,7 @@ func TestBadManifests(t *testing.T) {
 	pod := object("Pod", "a", podSpec)
 	for file, want := range map[string]string{
 		"pools: {}":                 "f: line 1: the object has no kind",
+		"kind: Pod.":                `not a plain word; did you mean "Pod"?`,
 		"hello":                     "must be a map",
 		"kind: Pod\nspec: [":        "f: line 3: not valid YAML",
 		"kind: Pod\n" + podSpec:     "has no name",

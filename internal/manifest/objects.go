@@ -62,6 +62,8 @@ func (o *objects) readObject(file string, object yamldoc.Value, impliedKind stri
 	case !object.IsMap():
 	case kind == "":
 		object.Failf("the object has no kind; add one, such as kind: Pod")
+	case strings.Trim(lower, "abcdefghijklmnopqrstuvwxyz0123456789") != "":
+		object.Failf("the kind %s is not a plain word; %s", suggest.Quote(kind), suggest.Fix(kind, workloadKinds))
 	case strings.HasSuffix(lower, "list") && fields["items"].Present():
 		for _, item := range fields["items"].Items() {
 			o.readObject(file, item, strings.TrimSuffix(lower, "list"))

@@ -63,8 +63,13 @@ func (v Value) Embedded() []Value {
 }
 
 func (r *Report) parse(data []byte, outerLine func(int) int) []Value {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	decoder := yaml.NewDecoder(text)
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		r.Addf(0, "%v; save the file as UTF-8 text", err)
+		return nil
+	}
+	// Text copied from a web page has no-break spaces, which YAML takes for letters.
+	decoder := yaml.NewDecoder(bytes.NewReader(bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))))
 	var documents []Value
 	for {
 		var document yaml.Node
@@ -133,7 +138,7 @@ var syntaxFixes = []struct {
 	{"did not find expected <document start>", "remove what follows the end of the document", true},
 	{"could not find expected ':'", "write key: value", false},
 	{"found unexpected end of stream", "close the quote", false},
-	{"found character that cannot start", "indent with spaces, not tabs, and quote a value that starts with a symbol", false},
+	{"found character that cannot start", "remove tabs and ``` lines, and quote a value that starts with a symbol", false},
 	{"found a tab character", "indent with spaces", false},
 	{"mapping values are not allowed", "check the indentation, and put a space after each colon", false},
 	{"exceeded max depth", fmt.Sprintf("nest at most %d deep", MaxDepth), false},
