@@ -43,10 +43,3 @@ func (a *Allocator) emptiesSharedPool(cpus bitset.Set) bool {
 	}
 	return bitset.From(a.CPUsOf(config.SharedPool)).Within(cpus)
 }
-
-// Remember notes CPUs that a container had, so that Place prefers them.
-func (a *Allocator) Remember(r Request, cpus cpuset.CPUSet) {
-	if earlier := bitset.From(cpus).And(a.layout.hw.online); !earlier.Empty() && a.find(r.Owner) == nil {
-		a.replace(nil, &Grant{request: r, cpus: earlier, phase: remembered})
-	}
-}

@@ -20,8 +20,12 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 	}
 	g := &Grant{request: *r, origin: pick(o.kept.Empty(), chosen, grown), podNodes: a.layout.hw.nodeIDs(o.podNodes)}
 	var ok bool
-	if o.kept.Empty() && before != nil && before.cpus.Len() == r.CPUs {
-		if g.cpus, ok = o.limitedTo(before.cpus).choose(r.CPUs); ok {
+	earlier := bitset.From(r.Earlier)
+	if before != nil && before.Exclusive() {
+		earlier = before.cpus
+	}
+	if o.kept.Empty() && earlier.Len() == r.CPUs {
+		if g.cpus, ok = o.limitedTo(earlier).choose(r.CPUs); ok {
 			g.origin = returned
 		}
 	}
@@ -43,6 +47,7 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 func (a *Allocator) offer(r *Request, p *pool, before *Grant) *offer {
 	l := a.layout
 	o := &offer{hw: l.hw, Placement: r.Placement, paidFor: a.held.set, borrowed: l.shared.cpus, remembered: a.remembered.set}
+	o.earlier = bitset.From(r.Earlier)
 	var reusable []bitset.Set
 	var podCPUs bitset.Set
 	for _, g := range a.pods[r.PodUID] {

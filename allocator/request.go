@@ -33,6 +33,7 @@ type Request struct {
 	Hugepages   map[int64]int64 // page size to bytes
 	DeviceNodes cpuset.CPUSet   // the NUMA nodes of its devices
 	Within      cpuset.CPUSet   // what its parent cgroup allows; empty means all
+	Earlier     cpuset.CPUSet   // CPUs that it had, where the allocator cannot remember them
 
 	// Init marks, for PlacePod, a container that ends before the next starts.
 	Init bool

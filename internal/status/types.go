@@ -23,6 +23,18 @@ type Report struct {
 	Containers []Container `json:"containers"` // by namespace, pod and name
 	Refusals   []Refusal   `json:"refusals"`   // the recent ones, oldest first
 	Warnings   []string    `json:"warnings,omitempty"`
+	Repairs    Repairs     `json:"repairs"`
+}
+
+// Repairs counts what other writers changed and corral put back, since it started.
+type Repairs struct {
+	CPUs  uint64 `json:"cpus"`
+	Mems  uint64 `json:"mems"`
+	Quota uint64 `json:"quota"`
+	// Contested is the number of cgroups that another writer keeps changing now.
+	Contested int `json:"contested"`
+	// Failing is the number of cgroups that are there, and whose last write failed.
+	Failing int `json:"failing"`
 }
 
 // Mode says what corral does with its decisions.
@@ -109,6 +121,9 @@ type Container struct {
 	NUMANodes     bitset.Set `json:"numaNodes,omitzero"`
 	L3Caches      int        `json:"l3Caches,omitempty"`
 	Mems          bitset.Set `json:"mems,omitzero"` // where its memory is bound, if it is
+
+	// Verified is set once corral has read the placement back from the container's cgroup.
+	Verified bool `json:"verified"`
 
 	Why      []string `json:"why"`                // sentences for `corral explain`
 	Waiting  string   `json:"waiting,omitempty"`  // why it runs without what it asked for

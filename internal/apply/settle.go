@@ -1,0 +1,230 @@
+package apply
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/kfile"
+	"github.com/corral-nri/corral/internal/node"
+)
+
+const (
+	// A cgroup is contested after this many repairs, each within quietSpell of the last.
+	contestedAfter = 10
+	quietSpell     = 10 * time.Second
+	// slowestRepair is the most that corral backs off, so drift still lasts under a second.
+	slowestRepair = 750 * time.Millisecond
+)
+
+// find looks for an entry's cgroup, and reports whether corral can manage it.
+func (w *Writer) find(e *entry) bool {
+	if e.levels != nil || e.Cgroup.Dir == "" || e.Opaque {
+		return e.levels != nil
+	}
+	dir := w.fs.CpusetDir(e.Cgroup.Dir)
+	if e.Kind == node.KindPod {
+		dir = w.fs.CPUDir(e.Cgroup.Dir)
+	}
+	if _, err := os.Stat(dir); err == nil {
+		e.levels = w.fs.Levels(e.Cgroup, e.Subgroup)
+	}
+	return e.levels != nil
+}
+
+// settle makes one cgroup match its target.
+func (w *Writer) settle(e *entry) {
+	delete(w.later, e)
+	e.vacating = false
+	err := error(fs.ErrNotExist)
+	if w.find(e) {
+		// Watch first, so that no write can fall between the check and the watch.
+		watched := w.watcher.watch(e, w.files(e))
+		if err = w.write(e); !watched && e.Started {
+			w.retry(e, slowestRepair)
+		}
+	}
+	if !e.Started {
+		e.levels = nil // the runtime may still be building it
+	}
+	switch e.settled = err == nil && e.Started; {
+	case err == nil:
+		e.failure = nil
+		delete(w.owed, e)
+		w.tellSystemd(e)
+	case kfile.Gone(err):
+		e.failure = nil
+		w.owe(e)
+	default:
+		if e.failure == nil {
+			logrus.WithError(err).Warn("cannot write a cgroup; trying again")
+		}
+		e.failure = err
+		w.owe(e)
+		w.retry(e, slowestRepair)
+	}
+	if e.Kind == node.KindPod && !e.Unthrottled && !w.systemd.has(e) {
+		w.drop(e)
+	}
+}
+
+func (w *Writer) retry(e *entry, after time.Duration) {
+	e.retryAt, w.later[e] = time.Now().Add(after), struct{}{}
+	signal(w.wake)
+}
+
+// files lists what corral keeps right in a cgroup.
+func (w *Writer) files(e *entry) (files []string) {
+	for _, dir := range e.levels {
+		if !e.CPUs.Empty() {
+			files = append(files, w.fs.CpusetDir(dir)+"/"+cgroup.CPUs)
+		}
+		if !e.Mems.Empty() {
+			files = append(files, w.fs.CpusetDir(dir)+"/"+cgroup.Mems)
+		}
+		if e.Unthrottled {
+			files = append(files, w.fs.CPUDir(dir)+"/"+w.fs.QuotaFile())
+		}
+	}
+	return files
+}
+
+func (w *Writer) write(e *entry) error {
+	cpus, err := writeList(w.fs, e.levels, cgroup.CPUs, e.CPUs)
+	if kfile.Gone(err) {
+		return err
+	}
+	mems := w.writeMems(e)
+	quota, quotaErr := w.writeQuota(e)
+	if cpus || mems || quota {
+		e.unitKnows = false // whoever wrote the file may have told systemd too
+		if e.settled && w.systemd.sending != e {
+			w.countRepair(e, cpus, mems, quota)
+		}
+	}
+	return errors.Join(err, quotaErr)
+}
+
+// writeList never writes an unchanged value, since older kernels would reset
+// the affinity of every thread in the cgroup.
+func writeList(cgroups cgroup.FS, levels []string, file string, want bitset.Set) (changed bool, err error) {
+	if want.Empty() {
+		return false, nil
+	}
+	have, err := cgroups.List(levels[0], file)
+	if kfile.Gone(err) {
+		return false, err
+	}
+	if len(levels) > 1 {
+		// A child must stay within its parent, so the parent first covers both values.
+		if !want.Within(have) && !have.Empty() {
+			if have, changed = have.Or(want), true; cgroups.SetList(levels[0], file, have) != nil {
+				have = bitset.Set{} // the write below reports why
+			}
+		}
+		inner, err := writeList(cgroups, levels[1:], file, want)
+		if changed = changed || inner; err != nil && !kfile.Gone(err) {
+			return changed, err
+		}
+	}
+	if have.Equal(want) {
+		return changed, nil
+	}
+	err = cgroups.SetList(levels[0], file, want)
+	return changed || err == nil, err
+}
+
+// writeMems works outside the lock, because the kernel migrates the
+// container's memory during the write, which can take seconds.
+func (w *Writer) writeMems(e *entry) (changed bool) {
+	if e.Mems.Empty() || e.migrating {
+		return false
+	}
+	for _, dir := range e.levels {
+		have, err := w.fs.List(dir, cgroup.Mems)
+		changed = changed || !kfile.Gone(err) && !have.Equal(e.Mems)
+	}
+	if !changed {
+		return false
+	}
+	e.migrating = true
+	go func(cgroups cgroup.FS, levels []string, want bitset.Set) {
+		_, err := writeList(cgroups, levels, cgroup.Mems, want)
+		w.lock.Lock()
+		defer w.lock.Unlock()
+		if e.migrating = false; e.dropped {
+			return
+		}
+		if e.settled = false; err == nil {
+			w.retry(e, 0) // the target may have moved on meanwhile
+		} else {
+			e.failure = err
+			w.owe(e)
+			w.retry(e, quietSpell)
+		}
+	}(w.fs, e.levels, e.Mems)
+	return true
+}
+
+func (w *Writer) writeQuota(e *entry) (changed bool, err error) {
+	if !e.Unthrottled {
+		if e.lifted && e.ownQuota > 0 {
+			w.giveQuotaBack(e)
+		}
+		e.lifted = false
+		return false, nil
+	}
+	for _, dir := range e.levels {
+		have, err := w.fs.Quota(dir)
+		if kfile.Gone(err) || err == nil && have < 0 {
+			continue
+		}
+		// No event tells a pod's new quota, so the last one that was written stands for it.
+		if err == nil && (e.StaleQuota || e.ownQuota == 0) {
+			e.ownQuota = have
+		}
+		if err := w.fs.SetQuota(dir, cgroup.NoQuota); err != nil {
+			return changed, err
+		}
+		changed = true
+	}
+	return changed, nil
+}
+
+func (w *Writer) giveQuotaBack(e *entry) {
+	for _, dir := range e.levels {
+		if have, err := w.fs.Quota(dir); err != nil || have >= 0 {
+			continue // someone has set a newer one
+		}
+		if err := w.fs.SetQuota(dir, e.ownQuota); err != nil && !kfile.Gone(err) {
+			logrus.WithError(err).Warn("cannot give a quota back")
+		}
+	}
+	e.unitKnows, e.quotaReturned = false, true
+}
+
+func (w *Writer) countRepair(e *entry, cpus, mems, quota bool) {
+	for counter, repaired := range map[*uint64]bool{&w.repairs.CPUs: cpus, &w.repairs.Mems: mems, &w.repairs.Quota: quota} {
+		if repaired {
+			*counter++
+		}
+	}
+	if time.Since(e.lastRepair) > quietSpell {
+		e.strikes = 0
+	}
+	e.strikes, e.lastRepair = e.strikes+1, time.Now()
+	if log := logrus.WithField("cgroup", e.Cgroup.Dir); e.strikes == 1 {
+		log.Info("put back what another writer changed")
+	} else if e.strikes == contestedAfter {
+		log.Warn("another writer keeps changing this cgroup; backing off (run `corral doctor`)")
+	}
+}
+
+func (e *entry) contested() bool {
+	return e.strikes >= contestedAfter && time.Since(e.lastRepair) < quietSpell
+}

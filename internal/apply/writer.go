@@ -1,0 +1,168 @@
+// Package apply makes the host match the desired state. It is the one writer
+// of cgroup files; repairing drift is the same code, run again.
+package apply
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/node"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// Options configure a Writer.
+type Options struct {
+	HostRoot string
+	// ReplyOnly sends containers' updates through the runtime wherever there is a reply to carry them.
+	ReplyOnly bool
+}
+
+// Writer tracks each managed cgroup. Its caller holds the lock for every method but Run.
+type Writer struct {
+	Options
+	lock sync.Locker
+	fs   cgroup.FS
+
+	entries map[node.Key]*entry
+	queue   []*entry            // to be settled
+	checks  []*entry            // to be compared with their files, in the background
+	owed    map[*entry]struct{} // containers that only the runtime can update
+	later   map[*entry]struct{} // to be settled again at their retryAt
+	wake    chan struct{}
+
+	watcher *watcher
+	systemd systemdQueue
+	repairs status.Repairs
+}
+
+// An entry is a target, and what is known of its cgroup.
+type entry struct {
+	node.Target
+	levels  []string // its folders; nil until they have been seen
+	dropped bool
+
+	queued   bool
+	checking bool
+	vacating bool // it gives up exclusive CPUs, so it goes before those that get them
+	settled  bool // its files matched when last read, so a difference is drift
+	failure  error
+
+	told          node.Settings // the runtime's copy, as far as corral knows
+	unitKnows     bool          // whether systemd's copy matches
+	lifted        bool          // corral has lifted its quota, and owes it back
+	ownQuota      int64         // that quota; 0 if unknown
+	quotaReturned bool          // so systemd's copy needs it too
+	migrating     bool          // its memory is being moved
+
+	retryAt    time.Time
+	lastRepair time.Time
+	strikes    int // repairs in a row
+}
+
+// New returns a Writer that is guarded by lock.
+func New(lock sync.Locker, options Options) *Writer {
+	w := &Writer{
+		Options: options, lock: lock, fs: cgroup.Open(options.HostRoot),
+		entries: map[node.Key]*entry{}, owed: map[*entry]struct{}{}, later: map[*entry]struct{}{},
+		wake: make(chan struct{}, 1),
+	}
+	w.watcher = newWatcher(w.wake)
+	w.systemd.wake = make(chan struct{}, 1)
+	return w
+}
+
+// FS returns the host's cgroup mounts.
+func (w *Writer) FS() cgroup.FS { return w.fs }
+
+// Reconnect forgets what is known of the host, which may have changed in any way.
+func (w *Writer) Reconnect() {
+	w.fs = cgroup.Open(w.HostRoot)
+	for _, e := range w.entries {
+		e.unitKnows = false
+		w.enqueue(e)
+	}
+}
+
+// Set takes new targets. Flush applies them.
+func (w *Writer) Set(changes node.Changes) {
+	for _, key := range changes.Gone {
+		if e := w.entries[key]; e != nil {
+			w.drop(e)
+		}
+	}
+	for i := range changes.Set {
+		t := &changes.Set[i]
+		e := w.entries[t.Key]
+		if e == nil {
+			e = &entry{}
+			w.entries[t.Key] = e
+		}
+		if t.Quota != 0 && (!t.StaleQuota || e.ownQuota == 0) {
+			e.ownQuota = max(0, t.Quota)
+		}
+		if !e.Equal(t.Settings) || e.Key != t.Key {
+			e.settled, e.unitKnows, e.vacating = false, false, e.vacating || !e.Own.Within(t.Own)
+		}
+		if e.Target, e.lifted = *t, e.lifted || t.Unthrottled; !e.settled {
+			w.enqueue(e)
+		}
+	}
+}
+
+func (w *Writer) enqueue(e *entry) {
+	if !e.queued {
+		e.queued, w.queue = true, append(w.queue, e)
+	}
+}
+
+func (w *Writer) drop(e *entry) {
+	e.dropped, e.queued = true, false
+	w.watcher.forget(e)
+	delete(w.entries, e.Key)
+	delete(w.owed, e)
+	delete(w.later, e)
+}
+
+// Flush settles the queued cgroups. What is left at the deadline is finished in
+// the background. replying says that Owed will be called for a reply.
+func (w *Writer) Flush(deadline time.Time, replying bool) {
+	// CPUs are vacated before they are handed on, in either direction.
+	turn := func(e *entry) int {
+		switch {
+		case e.vacating:
+			return 0
+		case e.Own.Empty():
+			return 1
+		}
+		return 2
+	}
+	queue := w.queue
+	slices.SortStableFunc(queue, func(a, b *entry) int { return turn(a) - turn(b) })
+	w.queue = nil
+	for _, e := range queue {
+		if !e.queued {
+			continue
+		}
+		e.queued = false
+		switch {
+		case replying && w.ReplyOnly && e.Kind == node.KindContainer:
+			w.owe(e)
+		case time.Now().After(deadline) && w.find(e):
+			w.enqueue(e)
+		default:
+			w.settle(e)
+		}
+	}
+	if len(w.queue) > 0 {
+		signal(w.wake)
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

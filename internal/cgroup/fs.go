@@ -1,0 +1,157 @@
+package cgroup
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/kfile"
+)
+
+// The files that hold lists.
+const (
+	CPUs = "cpuset.cpus"
+	Mems = "cpuset.mems"
+)
+
+// NoQuota is the quota of a cgroup that is never throttled.
+const NoQuota = -1
+
+// FS is a host's cgroup mounts.
+type FS struct {
+	V2          bool
+	cpuset, cpu string
+}
+
+// Open looks at the mounts under a host's root folder.
+func Open(hostRoot string) FS {
+	root := filepath.Join(hostRoot, "sys/fs/cgroup")
+	if !exists(root+"/cpuset") || exists(root+"/cgroup.controllers") {
+		return FS{true, root, root}
+	}
+	cpu := root + "/cpu"
+	if !exists(cpu) {
+		cpu += ",cpuacct"
+	}
+	return FS{false, root + "/cpuset", cpu}
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+// CpusetDir returns the folder of a cgroup's cpuset files.
+func (f FS) CpusetDir(dir string) string { return f.cpuset + dir }
+
+// CPUDir returns the folder of a cgroup's quota and weight files.
+func (f FS) CPUDir(dir string) string { return f.cpu + dir }
+
+// QuotaFile names the file that holds the quota.
+func (f FS) QuotaFile() string {
+	if f.V2 {
+		return "cpu.max"
+	}
+	return "cpu.cfs_quota_us"
+}
+
+// Levels returns a container's cgroup and, where crun runs it in a child of its
+// systemd scope, that child. Both levels carry its limits.
+func (f FS) Levels(p Path, subgroup string) []string {
+	child := p.Dir + "/" + cmp.Or(subgroup, "container")
+	if strings.HasSuffix(p.Unit, ".scope") && filepath.IsLocal(child[len(p.Dir)+1:]) && exists(f.cpuset+child+"/"+CPUs) {
+		return []string{p.Dir, path.Clean(child)}
+	}
+	return []string{p.Dir}
+}
+
+// List reads a list file. On cgroup v2, an empty list means the parent's.
+func (f FS) List(dir, file string) (bitset.Set, error) {
+	text, err := kfile.Read(f.cpuset + dir + "/" + file)
+	if err != nil {
+		return bitset.Set{}, err
+	}
+	list, err := bitset.Parse(text)
+	if err != nil {
+		return list, fmt.Errorf("%s%s/%s: %w", f.cpuset, dir, file, err)
+	}
+	return list, nil
+}
+
+// SetList writes a list file.
+func (f FS) SetList(dir, file string, list bitset.Set) error {
+	return kfile.Write(f.cpuset+dir+"/"+file, list.String())
+}
+
+// Allowed returns the CPUs that a cgroup and its ancestors allow their children.
+// Empty means that nothing limits them.
+func (f FS) Allowed(dir string) (allowed bitset.Set) {
+	if dir == "" || !exists(f.cpuset) {
+		return allowed
+	}
+	if !f.V2 { // the kernel keeps each cgroup within its parent, so the nearest decides
+		for ; dir != "/" && allowed.Empty(); dir = path.Dir(dir) {
+			allowed, _ = f.List(dir, CPUs)
+		}
+		return allowed
+	}
+	for end := 1; end <= len(dir); end++ {
+		if end < len(dir) && dir[end] != '/' {
+			continue
+		}
+		// A list that misses its parent's entirely counts for nothing.
+		if own, _ := f.List(dir[:end], CPUs); allowed.Empty() {
+			allowed = own
+		} else if own.Intersects(allowed) {
+			allowed = allowed.And(own)
+		}
+	}
+	return allowed
+}
+
+// Empty reports whether a cgroup is known to hold no process.
+func (f FS) Empty(dir string) bool {
+	if f.V2 {
+		events, _ := kfile.Read(f.cpuset + dir + "/cgroup.events")
+		return strings.Contains(events, "populated 0")
+	}
+	procs, err := kfile.Read(f.cpuset + dir + "/cgroup.procs")
+	return err == nil && procs == ""
+}
+
+// Quota reads the CFS quota, in microseconds a period.
+func (f FS) Quota(dir string) (int64, error) {
+	text, err := kfile.Read(f.cpu + dir + "/" + f.QuotaFile())
+	if text, _, _ = strings.Cut(text, " "); err != nil || text == "max" {
+		return NoQuota, err
+	}
+	return strconv.ParseInt(text, 10, 64)
+}
+
+// Period reads the CFS period, in microseconds.
+func (f FS) Period(dir string) int64 {
+	file := "cpu.cfs_period_us"
+	if f.V2 {
+		file = "cpu.max"
+	}
+	text, _ := kfile.Read(f.cpu + dir + "/" + file)
+	period, _ := strconv.ParseInt(text[strings.LastIndexByte(text, ' ')+1:], 10, 64)
+	return cmp.Or(period, 100_000)
+}
+
+// SetQuota writes the CFS quota, and keeps the period.
+func (f FS) SetQuota(dir string, quota int64) error {
+	text := strconv.FormatInt(quota, 10)
+	if f.V2 {
+		if quota == NoQuota {
+			text = "max"
+		}
+		text += " " + strconv.FormatInt(f.Period(dir), 10)
+	}
+	return kfile.Write(f.cpu+dir+"/"+f.QuotaFile(), text)
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/doctor"
+	"github.com/corral-nri/corral/internal/render"
+)
+
+type diagnosis struct {
+	Findings []doctor.Finding `json:"findings"`
+}
+
+func doctorCommand() *cobra.Command {
+	var options doctor.Options
+	var stateDir, poolFile string
+	cmd := &cobra.Command{Use: "doctor", Short: "Check this node, and say how to fix each finding", Args: cobra.NoArgs}
+	hostRootFlag(cmd, &options.HostRoot)
+	nriSocketFlag(cmd, &options.NRISocket)
+	stateDirFlag(cmd, &stateDir)
+	configFlag(cmd, &poolFile)
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !cmd.Flags().Changed("nri-socket") {
+			// /var/run is an absolute link, which would lead out of the host's root.
+			options.NRISocket = filepath.Join(options.HostRoot, "run/nri/nri.sock")
+		}
+		options.Report, _ = fetchReport(cmd, stateDir) // that none answers is one of the findings
+		if poolFile != "" {
+			var problems config.Problems
+			if options.Config, problems = config.Load(poolFile); options.Config == nil {
+				return fmt.Errorf("%s: %w", poolFile, problems.Err())
+			}
+		} else if options.Report != nil && options.Report.Config.Path != "" {
+			options.Config, _ = config.Load(options.Report.Config.Path) // the report has any error
+		}
+		findings := doctor.Check(options)
+		return verdict(show(cmd, output, diagnosis{findings}, func(w io.Writer, d diagnosis, style render.Style) error {
+			return doctor.Print(w, d.Findings, style)
+		}), doctor.Failed(findings))
+	}
+	return cmd
+}

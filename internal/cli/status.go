@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/internal/render"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+func fetchReport(cmd *cobra.Command, stateDir string) (*status.Report, error) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
+	defer cancel()
+	return status.Client{StateDir: stateDir}.Report(ctx)
+}
+
+func statusCommand() *cobra.Command {
+	var stateDir string
+	cmd := &cobra.Command{Use: "status", Short: "Show who holds which CPU, and what is free", Args: cobra.NoArgs}
+	stateDirFlag(cmd, &stateDir)
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := fetchReport(cmd, stateDir)
+		if err != nil {
+			return err
+		}
+		return show(cmd, output, report, render.Report)
+	}
+	return cmd
+}
+
+type explanation struct {
+	Containers []status.Container `json:"containers"`
+	Refusals   []status.Refusal   `json:"refusals"`
+}
+
+func explainCommand() *cobra.Command {
+	var stateDir string
+	cmd := &cobra.Command{
+		Use:   "explain [NAMESPACE/]POD[/CONTAINER]",
+		Short: "Say why a container got its CPUs, or was refused",
+		Args:  cobra.ExactArgs(1),
+	}
+	stateDirFlag(cmd, &stateDir)
+	output := outputFlag(cmd)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		if report, err := fetchReport(cmd, stateDir); err == nil && len(args) == 0 {
+			for _, c := range report.Containers {
+				names = append(names, c.Pod+"/"+c.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		report, err := fetchReport(cmd, stateDir)
+		if err != nil {
+			return err
+		}
+		found := explanation{
+			slices.DeleteFunc(report.Containers, func(c status.Container) bool { return !names(args[0], c.FullName()) }),
+			slices.DeleteFunc(report.Refusals, func(r status.Refusal) bool { return !names(args[0], r.FullName()) }),
+		}
+		if len(found.Containers)+len(found.Refusals) == 0 {
+			return fmt.Errorf("no container or recent refusal on this node matches %q; `corral status -o json` lists them", args[0])
+		}
+		return show(cmd, output, found, func(w io.Writer, e explanation, style render.Style) error {
+			return render.Explain(w, e.Containers, e.Refusals, style)
+		})
+	}
+	return cmd
+}
+
+// names reports whether a query is POD, POD/CONTAINER, NAMESPACE/POD or all three.
+func names(query string, n status.Name) bool {
+	return slices.Contains([]string{n.Pod, n.Pod + "/" + n.Name, n.Namespace + "/" + n.Pod, n.String()}, strings.Trim(query, "/"))
+}

@@ -1,0 +1,129 @@
+// Package control joins the desired state to the writer, under one lock. Each
+// method is one event: it changes the state, and applies what follows.
+package control
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/internal/apply"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/node"
+	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/topology"
+)
+
+const (
+	// replyWithin is half of the runtime's default deadline. Writes that are
+	// not done by then finish behind the reply.
+	replyWithin = time.Second
+	// systemdWait bounds an exclusive start's wait for a call to systemd.
+	systemdWait = 500 * time.Millisecond
+	sweepEvery  = 10 * time.Second
+)
+
+// Controller is safe for concurrent use.
+type Controller struct {
+	mu     sync.Mutex
+	node   *node.Node
+	writer *apply.Writer
+
+	connected bool
+	runtime   status.Runtime
+	// resizes holds, for each resize that the runtime has yet to confirm, what the container had before.
+	resizes map[string]resize
+}
+
+// New returns a controller of a node without containers.
+func New(layout *allocator.Layout, options apply.Options) *Controller {
+	c := &Controller{resizes: map[string]resize{}}
+	c.node = node.New(layout, Locator(options.HostRoot, func() *topology.Machine { return c.node.Layout().Machine() }))
+	c.writer = apply.New(&c.mu, options)
+	return c
+}
+
+// Run does the background work until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() { c.writer.Run(ctx) })
+	for sweeps := time.Tick(sweepEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-sweeps:
+			c.Sweep(now)
+		}
+	}
+}
+
+// Sweep catches what no event announces.
+func (c *Controller) Sweep(now time.Time) {
+	c.mu.Lock()
+	cgroups, dirs := c.writer.FS(), c.node.PodCgroups()
+	c.mu.Unlock()
+	allowed := make(map[string]bitset.Set, len(dirs))
+	for id, dir := range dirs {
+		allowed[id] = cgroups.Allowed(dir)
+	}
+	c.change(func() {
+		for id, cpus := range allowed {
+			c.node.Allow(id, cpus)
+		}
+		for _, id := range c.writer.Sweep() {
+			c.node.PauseEnded(id)
+		}
+		c.node.Expire(now)
+		c.undoFailedResizes(now)
+	})
+}
+
+// change makes a change that has no reply, and is in no hurry: the background writes it.
+func (c *Controller) change(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+	c.writer.Set(c.node.Changes())
+	c.writer.Flush(time.Now().Add(time.Millisecond), false)
+}
+
+// event makes a change, and writes it before it returns.
+func (c *Controller) event(do func()) {
+	deadline := time.Now().Add(replyWithin)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+	c.writer.Set(c.node.Changes())
+	c.writer.Flush(deadline, false)
+}
+
+// SetLayout applies a new pool file, or a changed machine.
+func (c *Controller) SetLayout(layout *allocator.Layout) {
+	c.change(func() { c.node.SetLayout(layout) })
+}
+
+// Disconnected notes that the runtime has gone. Drift is still repaired.
+func (c *Controller) Disconnected() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.connected = false
+}
+
+// Connected reports whether the controller is connected and synchronized.
+func (c *Controller) Connected() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.connected
+}
+
+// Report describes the node.
+func (c *Controller) Report() *status.Report {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	report := c.node.Report()
+	report.Connected, report.Runtime = c.connected, c.runtime
+	c.writer.Describe(report)
+	return report
+}

@@ -1,0 +1,166 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/filewatch"
+	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/topology"
+)
+
+const (
+	// sysfs raises no inotify event, so hotplug is polled: one small file.
+	hotplugEvery = 500 * time.Millisecond
+	// Hugepages and memory change more rarely, and cost a full read.
+	rereadEvery = time.Minute
+)
+
+// layouts keeps the last good pool file laid on the machine as it is now.
+type layouts struct {
+	hostRoot, path string
+	apply          func(*allocator.Layout)
+
+	mu        sync.Mutex
+	current   *allocator.Layout
+	rejected  error // why the file on disk is not the one in force
+	warnings  []string
+	loadNotes config.Problems // the warnings about the file itself
+}
+
+func loadLayout(hostRoot, path string) (*layouts, error) {
+	machine, err := topology.Read(hostRoot)
+	if err != nil {
+		return nil, err
+	}
+	l := &layouts{hostRoot: hostRoot, path: path, apply: func(*allocator.Layout) {}}
+	cfg, problems := config.Default(), config.Problems(nil)
+	if path != "" {
+		cfg, problems = config.Load(path)
+	}
+	if err := l.accept(machine, cfg, problems); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return l, nil
+}
+
+// accept puts a pool file in force, unless it has an error.
+func (l *layouts) accept(machine *topology.Machine, cfg *config.Config, problems config.Problems) error {
+	if err := problems.Err(); err != nil {
+		return err
+	}
+	layout, misfits := allocator.NewLayout(machine, cfg)
+	if err := misfits.Err(); err != nil {
+		return err
+	}
+	l.loadNotes = problems
+	l.use(layout, misfits)
+	return nil
+}
+
+func (l *layouts) use(layout *allocator.Layout, misfits config.Problems) {
+	l.current, l.warnings = layout, nil
+	for _, problems := range []config.Problems{l.loadNotes, misfits} {
+		for _, p := range problems {
+			l.warnings = append(l.warnings, p.String())
+			logrus.WithField("file", l.path).Warn(p)
+		}
+	}
+	l.apply(layout)
+}
+
+// configure takes the pool file that the runtime hands a pre-installed plugin.
+func (l *layouts) configure(data []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cfg, problems := config.Parse(data)
+	return l.accept(l.current.Machine(), cfg, problems)
+}
+
+func (l *layouts) reload() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cfg, problems := config.Load(l.path)
+	switch inForce := l.current.Config(); {
+	case reflect.DeepEqual(cfg, inForce):
+		l.rejected = nil
+		return
+	case cfg != nil && cfg.Empty && !inForce.Empty:
+		l.rejected = errors.New("the file is empty, as it is while being rewritten; to go back to the defaults, write `pools: {}`")
+	default:
+		l.rejected = l.accept(l.current.Machine(), cfg, problems)
+	}
+	if log := logrus.WithField("file", l.path); l.rejected != nil {
+		log.WithError(l.rejected).Error("the pool file is bad; the last good one stays")
+	} else {
+		log.Info("reloaded the pool file")
+	}
+}
+
+// follow tracks the pool file and the hardware until ctx ends.
+func (l *layouts) follow(ctx context.Context) {
+	var watch sync.WaitGroup
+	defer watch.Wait()
+	if l.path != "" {
+		watch.Go(func() { filewatch.Watch(ctx, l.path, l.reload) })
+	}
+	machine, lastRead, failing := l.machine(), time.Now(), false
+	for ticks := time.Tick(hotplugEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		if online, err := topology.ReadOnline(l.hostRoot); err == nil && online.Equals(machine.Online) && time.Since(lastRead) < rereadEvery {
+			continue
+		}
+		// A read that crosses a hotplug can fail; the next tick tries again.
+		now, err := topology.Read(l.hostRoot)
+		if err != nil && !failing {
+			logrus.WithError(err).Warn("cannot read the machine; keeping the last reading")
+		}
+		if failing = err != nil; failing {
+			continue
+		}
+		if lastRead = time.Now(); !reflect.DeepEqual(now, machine) {
+			machine = now
+			l.setMachine(now)
+		}
+	}
+}
+
+func (l *layouts) machine() *topology.Machine {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.current.Machine()
+}
+
+// setMachine cannot be refused: where the pools no longer fit, it makes do.
+func (l *layouts) setMachine(machine *topology.Machine) {
+	logrus.WithField("online", machine.Online).Info("the machine has changed")
+	l.mu.Lock()
+	l.use(allocator.NewLayout(machine, l.current.Config()))
+	retry := l.rejected != nil
+	l.mu.Unlock()
+	if retry {
+		l.reload() // the rejected file may suit the machine now
+	}
+}
+
+func (l *layouts) status() status.Config {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := status.Config{Path: l.path, Warnings: l.warnings}
+	if l.rejected != nil {
+		s.Error = l.rejected.Error()
+	}
+	return s
+}

@@ -1,0 +1,58 @@
+// Package kfile reads and writes the kernel's one-value files. It uses bare
+// system calls, because a hook may touch hundreds of such files and package os
+// triples the cost of each.
+package kfile
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Read returns a file's text, trimmed.
+func Read(path string) (string, error) {
+	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+	if err != nil {
+		return "", &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	var first [512]byte
+	for buffer, size := first[:], 0; ; buffer = append(buffer, buffer...) {
+		n, err := retry(func() (int, error) { return unix.Read(fd, buffer[size:]) })
+		if err != nil {
+			return "", &fs.PathError{Op: "read", Path: path, Err: err}
+		}
+		if size += n; size < len(buffer) {
+			return string(bytes.TrimSpace(buffer[:size])), nil
+		}
+	}
+}
+
+// Write replaces the text of a file that exists.
+func Write(path, text string) error {
+	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0) })
+	if err == nil {
+		// Without the newline, an empty text would be no write at all.
+		_, err = retry(func() (int, error) { return unix.Write(fd, []byte(text+"\n")) })
+		_ = unix.Close(fd) // the kernel acts on the write, not on the close
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write " + text + " to", Path: path, Err: err}
+	}
+	return nil
+}
+
+// Gone reports whether an error means that the file is not there, or no longer.
+func Gone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENODEV) || errors.Is(err, unix.ENOTDIR)
+}
+
+func retry(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
+}

@@ -1,0 +1,124 @@
+// Package node owns the desired state: which containers exist, and where each
+// should run. Events go in and targets come out; it does no I/O of its own, and
+// is not safe for concurrent use.
+package node
+
+import (
+	"time"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// Pod is a sandbox.
+type Pod struct {
+	ID, UID, Namespace, Name string
+	RuntimeHandler           string
+	Labels, Annotations      map[string]string
+	QoS                      config.QoS
+
+	Cgroup, Pause cgroup.Path
+	Quota         int64      // of Cgroup, when the sandbox was made
+	Allowed       bitset.Set // what Cgroup and its ancestors allow; empty means all
+}
+
+// Resources is what a container asks of the kernel.
+type Resources struct {
+	MilliCPU    int64
+	MemoryLimit int64
+	Quota       int64 // 0 means none, or unknown
+}
+
+// Container is a container as the runtime announces it.
+type Container struct {
+	ID, Name string
+	Resources
+	Hugepages map[int64]int64
+	Devices   Devices
+
+	Cgroup   cgroup.Path
+	Subgroup string // crun's name for the child cgroup, if not the usual one
+}
+
+// Node is one machine's pods and containers.
+type Node struct {
+	allocator *allocator.Allocator
+	online    bitset.Set
+	locate    Locator
+	released  bool
+
+	pods       map[string]*pod
+	containers map[string]*container
+	owners     map[allocator.Owner]*ownership
+	waiting    map[*container]struct{}
+	arrivals   int
+	refusals   []status.Refusal
+
+	changeLog
+}
+
+type pod struct {
+	Pod
+	containers map[string]*container
+	ended      map[string]struct{} // containers that stopped and are not yet removed
+	owners     map[allocator.Owner]struct{}
+}
+
+// An ownership ties a grant to the sandbox that it was made in, and to the
+// container that uses it now, if any.
+type ownership struct {
+	pod     *pod
+	current *container
+}
+
+type container struct {
+	Container
+	pod     *pod
+	arrival int
+
+	// grant is nil for a container that a successor has replaced.
+	grant   *allocator.Grant
+	source  string     // where its placement came from
+	waiting string     // why it lacks what it asks for
+	earlier bitset.Set // CPUs that it may have had before it lost its place
+
+	expires    time.Time // zero once the runtime has finished creating it
+	started    bool
+	wasBound   bool // its memory was once, so it needs unbinding
+	staleQuota bool // Quota is only what it was at creation
+}
+
+func (c *container) owner() allocator.Owner {
+	return allocator.Owner{PodUID: c.pod.UID, Container: c.Name}
+}
+
+func (c *container) exclusive() bool { return c.grant != nil && c.grant.Exclusive() }
+
+// New returns a node without containers.
+func New(layout *allocator.Layout, locate Locator) *Node {
+	return &Node{
+		allocator: allocator.New(layout), online: bitset.From(layout.Machine().Online), locate: locate,
+		pods: map[string]*pod{}, containers: map[string]*container{},
+		owners: map[allocator.Owner]*ownership{}, waiting: map[*container]struct{}{},
+		changeLog: newChangeLog(),
+	}
+}
+
+// Layout returns the layout in force.
+func (n *Node) Layout() *allocator.Layout { return n.allocator.Layout() }
+
+// KnowsPod reports whether the node has a sandbox.
+func (n *Node) KnowsPod(id string) bool { return n.pods[id] != nil }
+
+// Knows reports whether the node has seen a container, which may have stopped.
+func (n *Node) Knows(podID, id string) bool {
+	if p := n.pods[podID]; p != nil {
+		if _, ended := p.ended[id]; ended {
+			return true
+		}
+	}
+	return n.containers[id] != nil
+}

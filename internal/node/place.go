@@ -1,0 +1,143 @@
+package node
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/bitset"
+)
+
+// bareRequest is all of a request but its placement.
+func (c *container) bareRequest() allocator.Request {
+	return allocator.Request{
+		Owner: c.owner(), Namespace: c.pod.Namespace,
+		MilliCPU: c.MilliCPU, MemoryLimit: c.MemoryLimit, Hugepages: c.Hugepages,
+	}
+}
+
+// request works out what a container asks for, and says where that came from.
+func (n *Node) request(c *container) (allocator.Request, string, error) {
+	r := c.bareRequest()
+	choice, err := annotation.Resolve(n.Layout().Config(), annotation.Subject{
+		Namespace: c.pod.Namespace, Container: c.Name, RuntimeHandler: c.pod.RuntimeHandler, QoS: c.pod.QoS,
+		Labels: c.pod.Labels, Annotations: c.pod.Annotations, MilliCPU: c.MilliCPU,
+	})
+	if r.Placement = choice.Placement; err != nil || r.CPUs == 0 {
+		return r, choice.Source, err
+	}
+	if !c.pod.Allowed.Empty() && !n.online.Within(c.pod.Allowed) {
+		r.Within = c.pod.Allowed.CPUSet()
+	}
+	if !c.earlier.Empty() {
+		r.Earlier = c.earlier.CPUSet()
+	}
+	nodes, err := n.locate(r.Near, c.Devices)
+	if !nodes.Empty() {
+		r.DeviceNodes = nodes.CPUSet()
+	}
+	return r, choice.Source, err
+}
+
+// place gives a known container what it asks for now, or changes nothing.
+func (n *Node) place(c *container) error {
+	request, source, err := n.request(c)
+	if err != nil {
+		return err
+	}
+	grant, err := n.allocator.Place(request)
+	if err == nil {
+		n.assign(c, grant, source, nil)
+	}
+	return err
+}
+
+// placeShared places those that ask for a shared pool, and leaves the others waiting.
+func (n *Node) placeShared(containers []*container) {
+	for _, c := range containers {
+		if request, _, err := n.request(c); err == nil && request.CPUs == 0 {
+			if err := n.place(c); err != nil {
+				n.wait(c, err)
+			}
+		}
+	}
+}
+
+// wait leaves a container that cannot be refused on what it has, or else in
+// the shared pool, until there is room.
+func (n *Node) wait(c *container, cause error) {
+	grant := c.grant
+	if !c.exclusive() {
+		grant = n.allocator.Park(c.bareRequest())
+	}
+	n.assign(c, grant, c.source, cause)
+}
+
+// retry serves the waiting containers, the oldest first.
+func (n *Node) retry() {
+	for progress := true; progress && len(n.waiting) > 0; {
+		progress = false
+		for _, c := range slices.SortedFunc(maps.Keys(n.waiting), byArrival) {
+			if err := n.place(c); err != nil {
+				c.waiting = err.Error()
+			} else {
+				progress = true // its request no longer weighs on the shared pool
+			}
+		}
+	}
+}
+
+func byArrival(a, b *container) int { return cmp.Compare(a.arrival, b.arrival) }
+
+func (n *Node) assign(c *container, grant *allocator.Grant, source string, waiting error) {
+	n.roomFreed = n.roomFreed || c.grant != nil && waiting == nil
+	c.grant, c.source, c.waiting = grant, source, ""
+	c.wasBound = c.wasBound || c.exclusive() && !grant.Mems().IsEmpty()
+	if delete(n.waiting, c); waiting != nil {
+		c.waiting, n.waiting[c] = waiting.Error(), struct{}{}
+	} else {
+		c.earlier = bitset.Set{}
+	}
+	n.touch(c)
+}
+
+// add makes a container the one that uses its owner's grant.
+func (n *Node) add(c *container) {
+	if twice := n.containers[c.ID]; twice != nil {
+		n.unlist(twice)
+	}
+	owner := c.owner()
+	if before := n.owners[owner]; before != nil {
+		delete(before.pod.owners, owner)
+		// A predecessor that ran has nearly always exited, with its stop event
+		// on the way. In case it has not, it moves to the shared pool.
+		if old := before.current; old != nil && old.ID != c.ID {
+			if n.assign(old, nil, "", nil); !old.started {
+				n.unlist(old)
+			}
+		}
+	}
+	n.arrivals++
+	c.arrival = n.arrivals
+	n.containers[c.ID], c.pod.containers[c.ID] = c, c
+	n.owners[owner], c.pod.owners[owner] = &ownership{c.pod, c}, struct{}{}
+}
+
+// drop ends a container.
+func (n *Node) drop(c *container) {
+	n.unlist(c)
+	owner := c.owner()
+	if o := n.owners[owner]; o != nil && o.current == c {
+		n.allocator.Stop(owner)
+		o.current, n.roomFreed = nil, true
+	}
+}
+
+func (n *Node) unlist(c *container) {
+	delete(n.containers, c.ID)
+	delete(c.pod.containers, c.ID)
+	delete(n.waiting, c)
+	n.forget(c)
+}

@@ -1,0 +1,126 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// mostRefusals bounds the list of recent refusals.
+const mostRefusals = 100
+
+// refuse records a refusal, and returns it for the runtime to show.
+func (n *Node) refuse(c *container, cause error, now time.Time) error {
+	refusal := &allocator.Refusal{Reason: allocator.BadRequest, Message: cause.Error()}
+	errors.As(cause, &refusal)
+	entry := status.Refusal{
+		Namespace: c.pod.Namespace, Pod: c.pod.Name, Name: c.Name, PodUID: c.pod.UID,
+		Reason: string(refusal.Reason), Message: refusal.Message, Time: now, Count: 1,
+	}
+	if i := slices.IndexFunc(n.refusals, func(r status.Refusal) bool { return r.PodUID == entry.PodUID && r.Name == entry.Name }); i >= 0 {
+		entry.Count += n.refusals[i].Count
+		n.refusals = slices.Delete(n.refusals, i, i+1)
+	} else if len(n.refusals) == mostRefusals {
+		n.refusals = slices.Delete(n.refusals, 0, 1)
+	}
+	n.refusals = append(n.refusals, entry)
+	return &RefusalError{entry}
+}
+
+// RefusalError is the error of a container that is not created, started or resized.
+type RefusalError struct{ status.Refusal }
+
+func (e *RefusalError) Error() string {
+	return fmt.Sprintf("corral refused container %s: %s", e.FullName(), e.Message)
+}
+
+// Report describes the pools and every container.
+func (n *Node) Report() *status.Report {
+	layout := n.Layout()
+	report := &status.Report{
+		Machine: layout.Machine(), Reserved: bitset.From(layout.Reserved()),
+		Containers: make([]status.Container, 0, len(n.containers)), Refusals: append([]status.Refusal{}, n.refusals...),
+	}
+	for _, c := range n.containers {
+		report.Containers = append(report.Containers, n.describe(c))
+	}
+	for _, p := range n.pods {
+		for _, grant := range n.allocator.Held(p.UID) {
+			if owner := grant.Request().Owner; n.owners[owner].pod == p {
+				held := n.describe(&container{Container: Container{Name: owner.Container}, pod: p, grant: grant})
+				held.State, held.Why = status.Held, []string{"It has stopped, and its pool holds its CPUs until its pod ends."}
+				report.Containers = append(report.Containers, held)
+			}
+		}
+	}
+	slices.SortFunc(report.Containers, func(a, b status.Container) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+	members, inUse := map[string]int{}, bitset.Set{}
+	for _, c := range report.Containers {
+		members[c.Pool]++
+		inUse = inUse.Or(c.ExclusiveCPUs)
+	}
+	for i := range report.Containers {
+		// Adopted containers can share a core, and then its threads do not idle.
+		report.Containers[i].Idle = report.Containers[i].Idle.Minus(inUse)
+	}
+	for _, p := range layout.Config().Pools {
+		room := n.allocator.Room(p.Name)
+		report.Pools = append(report.Pools, status.Pool{
+			Name: p.Name, Type: p.Type, Borrows: room.Borrows, CPUs: bitset.From(room.CPUs), Containers: members[p.Name],
+			RequestedMilliCPU: room.MilliCPU, Free: bitset.From(room.Free), Largest: room.Largest, LargestOneNode: room.LargestOneNode,
+		})
+	}
+	return report
+}
+
+func (n *Node) describe(c *container) status.Container {
+	t := n.target(c)
+	d := status.Container{
+		Namespace: c.pod.Namespace, Pod: c.pod.Name, Name: c.Name, PodUID: c.pod.UID, ID: c.ID, State: status.Created,
+		Pool: t.Pool, CPUs: t.CPUs, MilliCPU: c.MilliCPU, Waiting: c.waiting,
+		Exclusive: !t.Own.Empty(), ExclusiveCPUs: t.Own, Idle: t.Idle, NUMANodes: t.Nodes,
+	}
+	if c.started {
+		d.State = status.Running
+	}
+	switch {
+	case n.released:
+		d.Why = []string{"corral has released this node."}
+		return d
+	case c.grant == nil:
+		d.Why = []string{"A newer container of the same name has taken over its place."}
+	case c.waiting != "" && !d.Exclusive:
+		d.Why = []string{"It was running already, so it could not be refused; it stays in the shared pool until it can be placed."}
+	default:
+		d.Why = append([]string{fmt.Sprintf("It asks for %s, by %s.", c.grant.Request().Placement, c.source)}, c.grant.Explain()...)
+		d.L3Caches, d.Mems = c.grant.Caches(), bitset.From(c.grant.Mems())
+		if pool := c.grant.SharedPool(); pool != "" {
+			d.Why = append(d.Why, fmt.Sprintf("It runs on all the CPUs of pool %q that no container holds exclusively.", pool))
+		}
+	}
+	if allowed := c.pod.Allowed; !allowed.Empty() && !t.CPUs.Within(allowed) {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("its pod's cgroup allows only CPU %s, so the kernel does not honour its cpuset; widen %s or its ancestors", allowed, c.pod.Cgroup.Dir))
+	}
+	if p := n.Layout().Config().Pool(t.Pool); d.Exclusive && (p == nil || p.Type != config.Exclusive) {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("there is no longer an exclusive pool %q; it keeps its CPUs until it ends", t.Pool))
+	}
+	return d
+}
+
+// PodCgroups returns the folder of each sandbox's cgroup, by its id.
+func (n *Node) PodCgroups() map[string]string {
+	dirs := make(map[string]string, len(n.pods))
+	for id, p := range n.pods {
+		dirs[id] = p.Cgroup.Dir
+	}
+	return dirs
+}

@@ -1,0 +1,122 @@
+package node
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
+)
+
+// Found is a container that exists already, and where it runs.
+type Found struct {
+	Container
+	PodID     string
+	CreatedAt int64
+	Started   bool
+
+	CPUs, Mems bitset.Set // from its cgroup or, failing that, the runtime
+	Reported   bitset.Set // the runtime's copy of its cpuset
+	// Given and GivenPool are its environment's record of its first grant. A
+	// pod's author can forge them, so they are only ever hints.
+	Given     bitset.Set
+	GivenPool string
+}
+
+// mostSharedSets keeps a synchronization linear, whatever cpusets it finds.
+const mostSharedSets = 64
+
+// Sync makes the node's containers those that the runtime lists. pauses are the
+// cpusets of the pods' pause containers.
+func (n *Node) Sync(pods []Pod, found []Found, pauses []bitset.Set) {
+	livePods, live := map[string]bool{}, map[string]bool{}
+	for _, p := range pods {
+		livePods[p.ID] = true
+		n.touchPause(n.ensurePod(p))
+	}
+	for _, f := range found {
+		live[f.ID] = true
+	}
+	for id := range n.pods {
+		if !livePods[id] {
+			n.StopPod(id)
+		}
+	}
+	for id, c := range n.containers {
+		if !live[id] {
+			n.drop(c)
+		}
+	}
+	n.Discover(found, pauses)
+}
+
+// Discover takes in containers whose creation corral did not see: it adopts
+// each valid placement, and leaves the rest waiting for theirs.
+func (n *Node) Discover(found []Found, pauses []bitset.Set) {
+	slices.SortStableFunc(found, func(a, b Found) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
+	var arrivals []*claim
+	for i := range found {
+		f := &found[i]
+		if c := n.containers[f.ID]; c != nil {
+			n.refresh(c, f)
+		} else if p := n.pods[f.PodID]; p != nil {
+			c := &container{Container: f.Container, pod: p, started: f.Started, staleQuota: true}
+			n.add(c)
+			n.allocator.Stop(c.owner()) // a predecessor's grant becomes a memory
+			n.touch(c)
+			arrivals = append(arrivals, &claim{c: c, found: f})
+		}
+	}
+	// One that a successor replaced just now needs no place of its own.
+	arrivals = slices.DeleteFunc(arrivals, func(cl *claim) bool { return n.owners[cl.c.owner()].current != cl.c })
+
+	var sharedSets []bitset.Set // the few distinct cpusets that shared containers run on
+	noteShared := func(cpus bitset.Set) {
+		if len(sharedSets) < mostSharedSets && !cpus.Empty() && !slices.ContainsFunc(sharedSets, cpus.Equal) {
+			sharedSets = append(sharedSets, cpus)
+		}
+	}
+	for _, cpus := range pauses {
+		noteShared(cpus)
+	}
+	for _, cl := range arrivals {
+		if cl.request, cl.source, cl.err = n.request(cl.c); cl.request.CPUs == 0 && cl.found.Given.Empty() {
+			noteShared(cl.found.CPUs)
+		}
+	}
+	for _, p := range n.Layout().Config().Pools {
+		if p.Type != config.Exclusive {
+			noteShared(n.poolCPUs(p.Name))
+		}
+	}
+	for _, cl := range arrivals {
+		cl.weigh(n.Layout(), sharedSets)
+	}
+	for _, standing := range []standing{valid, doubtful, resized} {
+		for _, cl := range arrivals {
+			if cl.standing == standing {
+				n.adopt(cl)
+			}
+		}
+	}
+	for _, cl := range arrivals {
+		if cl.c.grant == nil {
+			n.settle(cl)
+		}
+	}
+	n.roomFreed = true
+}
+
+// refresh catches a known container up with what happened while corral was away.
+func (n *Node) refresh(c *container, f *Found) {
+	c.started, c.expires = c.started || f.Started, time.Time{}
+	n.touch(c)
+	to := f.Resources
+	if to.Quota = c.Quota; to != c.Resources {
+		c.staleQuota = true
+		if err := n.resize(c, to); err != nil {
+			n.wait(c, err)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+// Package plan places manifests on a machine as the daemon would, without touching it.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/manifest"
+	"github.com/corral-nri/corral/internal/node"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// Place starts the pods in their order, and reports where they end up.
+func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *status.Report {
+	n := node.New(layout, locate)
+	refusals := []status.Refusal{}
+	for i, p := range pods {
+		id := strconv.Itoa(i)
+		pod := node.Pod{
+			ID: id, UID: id, Namespace: p.Namespace, Name: p.Name, RuntimeHandler: p.RuntimeHandler,
+			Labels: p.Labels, Annotations: p.Annotations, QoS: p.QoS,
+		}
+		for _, c := range p.Containers {
+			spec := containerOf(id, c)
+			refusal, refused := errors.AsType[*node.RefusalError](n.Create(pod, spec, time.Time{}))
+			if refused {
+				refusal.PodUID = ""
+				refusals = append(refusals, refusal.Refusal)
+			}
+			if c.Init && refused {
+				break // the kubelet starts nothing after it
+			} else if c.Init {
+				n.Stop(spec.ID)
+			}
+		}
+	}
+	report := n.Report()
+	report.Mode, report.Refusals = status.Plan, refusals
+	for i := range report.Containers {
+		c := &report.Containers[i]
+		if c.ID, c.PodUID = "", ""; c.State != status.Held {
+			c.State = status.Planned
+		}
+	}
+	for _, p := range report.Pools {
+		if p.Type == config.Shared && p.RequestedMilliCPU > 1000*int64(p.CPUs.Len()) {
+			report.Warnings = append(report.Warnings, fmt.Sprintf(
+				"the containers of pool %q request %dm, more than its %d CPUs; they would run, but compete", p.Name, p.RequestedMilliCPU, p.CPUs.Len()))
+		}
+	}
+	return report
+}
+
+func containerOf(podID string, c manifest.Container) node.Container {
+	spec := node.Container{
+		ID: podID + "/" + c.Name, Name: c.Name, Hugepages: c.Hugepages,
+		Resources: node.Resources{MilliCPU: c.MilliCPU, MemoryLimit: c.MemoryLimit},
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		spec.Devices.AddVariable(name, c.Env[name])
+	}
+	return spec
+}

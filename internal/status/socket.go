@@ -1,0 +1,109 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// DefaultStateDir is where the daemon keeps its socket, unless told otherwise.
+const DefaultStateDir = "/var/lib/corral"
+
+const socketName = "status.sock"
+
+// ErrNotRunning means that no daemon answers in the state folder.
+var ErrNotRunning = errors.New("corral is not running")
+
+// atSocket calls use with a path of the socket that fits the kernel's limit of
+// 108 bytes, however long the state folder's is.
+func atSocket(stateDir string, use func(path string) error) error {
+	dir, err := os.Open(stateDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close() //nolint:errcheck // only read
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
+}
+
+func dial(ctx context.Context, stateDir string) (conn net.Conn, err error) {
+	err = atSocket(stateDir, func(path string) error {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
+		return err
+	})
+	return conn, err
+}
+
+// Listen makes the state folder and the socket, for the daemon's user alone.
+// It fails with fs.ErrExist while another daemon answers there.
+func Listen(ctx context.Context, stateDir string) (net.Listener, error) {
+	if err := os.MkdirAll(stateDir, 0o700); err != nil {
+		return nil, err
+	}
+	if conn, err := dial(ctx, stateDir); err == nil {
+		return nil, errors.Join(fmt.Errorf("another corral answers in %s: %w", stateDir, fs.ErrExist), conn.Close())
+	}
+	_ = os.Remove(filepath.Join(stateDir, socketName)) // left by a corral that was killed; binding reports any trouble
+	// The mode is set before the socket is bound, so it is never open to others.
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		return errors.Join(raw.Control(func(fd uintptr) { err = syscall.Fchmod(int(fd), 0o600) }), err)
+	}}
+	var listener net.Listener
+	err := atSocket(stateDir, func(path string) (err error) {
+		listener, err = config.Listen(ctx, "unix", path)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("making the status socket in %s: %w", stateDir, err)
+	}
+	// Its path names a descriptor that is closed by now, and a successor may own the file.
+	listener.(*net.UnixListener).SetUnlinkOnClose(false)
+	return listener, nil
+}
+
+// Client talks to the daemon whose socket is in a state folder.
+type Client struct{ StateDir string }
+
+// Report fetches the node's status.
+func (c Client) Report(ctx context.Context) (*Report, error) {
+	body, err := c.Do(ctx, http.MethodGet, "/status", nil)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{}
+	return report, json.Unmarshal(body, report)
+}
+
+// Do makes one request, and returns the body of a successful response.
+func (c Client) Do(ctx context.Context, method, route string, body io.Reader) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://corral"+route, body)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return dial(ctx, c.StateDir)
+	}}
+	response, err := transport.RoundTrip(request)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("the status socket in %s is for root only; use sudo", c.StateDir)
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return nil, fmt.Errorf("%w: nothing answers in %s; start `corral run`, or name its --state-dir", ErrNotRunning, c.StateDir)
+	case err != nil:
+		return nil, err
+	}
+	defer response.Body.Close() //nolint:errcheck // only read
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = errors.New(strings.TrimSpace(string(answer)))
+	}
+	return answer, err
+}

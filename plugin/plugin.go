@@ -1,0 +1,93 @@
+// Package plugin is corral's side of NRI: the connection to the runtime, and
+// the hooks, which turn its events into the controller's and back.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"time"
+
+	"github.com/containerd/nri/pkg/api"
+	"github.com/containerd/nri/pkg/stub"
+
+	"github.com/corral-nri/corral/internal/control"
+)
+
+const (
+	// name is what the runtime's required-plugins check looks for.
+	name = "corral"
+	// index is late, so that corral sees the devices that other plugins add.
+	index = "90"
+	// registerWithin bounds a connection attempt: the stub would wait for a hung runtime for ever.
+	registerWithin = 15 * time.Second
+)
+
+// Plugin connects a controller to a runtime.
+type Plugin struct {
+	Controller *control.Controller
+	Socket     string
+	// DryRun answers no request, and takes a name that no required-plugins check counts.
+	DryRun bool
+
+	// The callbacks are optional.
+	Configured   func(config []byte) error // gets the runtime's config for a pre-installed plugin
+	Synchronized func()
+	Observe      func(hook string, took time.Duration, err error)
+}
+
+// Preinstalled reports whether the runtime has started this process, and handed it a connection.
+func Preinstalled() bool { return os.Getenv(api.PluginSocketEnvVar) != "" }
+
+// Serve connects once, and serves the runtime until it goes away or ctx ends.
+func (p *Plugin) Serve(ctx context.Context) error {
+	defer p.Controller.Disconnected()
+	closed := make(chan struct{}, 1)
+	options := []stub.Option{
+		stub.WithOnClose(func() { closed <- struct{}{} }),
+		stub.WithLogger(quietLogger{}),
+		// A request that times out must fail, or its container would start unpinned.
+		// The runtime then drops corral, so that a hang blocks nothing else.
+		stub.WithFailurePolicy(&api.FailurePolicy{FailRequest: !p.DryRun}),
+	}
+	if !Preinstalled() {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", p.Socket)
+		if err != nil {
+			return err
+		}
+		defer conn.Close() //nolint:errcheck // the stub may have closed it already
+		pluginName := name
+		if p.DryRun {
+			pluginName += "-dry-run"
+		}
+		options = append(options, stub.WithConnection(conn), stub.WithPluginName(pluginName), stub.WithPluginIdx(index))
+	}
+	// A stub that has failed keeps its dead connection, so each attempt has its own.
+	h := &hooks{Plugin: p}
+	s, err := stub.New(h, options...)
+	if err != nil {
+		return err
+	}
+	h.nriVersion = s.RuntimeNRIVersion
+
+	started := make(chan error, 1)
+	go func() { started <- s.Start(context.WithoutCancel(ctx)) }()
+	select {
+	case err = <-started:
+	case <-time.After(registerWithin):
+		err = errors.New("the runtime accepts the connection, but does not answer")
+	case <-ctx.Done():
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	select {
+	case <-closed:
+		return errors.New("the runtime closed the connection")
+	case <-ctx.Done():
+		s.Stop()
+		return nil
+	}
+}

@@ -1,0 +1,189 @@
+package plugin
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/containerd/nri/pkg/api"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/apply"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/control"
+	"github.com/corral-nri/corral/internal/node"
+)
+
+// What corral tells a container.
+const (
+	envPool  = "CORRAL_POOL"
+	envCPUs  = "CORRAL_CPUS"
+	envNodes = "CORRAL_NUMA_NODES"
+	// quotaAnnotation keeps the quota that was lifted, for `corral release` to give back.
+	quotaAnnotation = "corral.nri.io/lifted-quota"
+
+	crunSubgroupAnnotation = "run.oci.systemd.subgroup"
+)
+
+func podOf(p *api.PodSandbox) node.Pod {
+	linux := p.GetLinux()
+	pod := node.Pod{
+		ID: p.GetId(), UID: cmp.Or(p.GetUid(), p.GetId()), Namespace: p.GetNamespace(), Name: p.GetName(),
+		RuntimeHandler: p.GetRuntimeHandler(), Labels: p.GetLabels(), Annotations: p.GetAnnotations(),
+		Cgroup: cgroup.Parse(linux.GetCgroupParent()), Pause: cgroup.Parse(linux.GetCgroupsPath()),
+		QoS: qosOf(linux.GetCgroupParent()),
+	}
+	if pod.Pause.Dir == "" || pod.Pause.Dir == pod.Cgroup.Dir { // containerd 2 leaves it out
+		pod.Pause = pod.Cgroup.Child("", "cri-containerd-", pod.ID)
+	}
+	if quota := linux.GetPodResources().GetCpu().GetQuota().GetValue(); quota > 0 {
+		pod.Quota = quota + max(0, linux.GetPodOverhead().GetCpu().GetQuota().GetValue())
+	}
+	return pod
+}
+
+// qosOf reads the class from the pod's cgroup, since no field gives it.
+func qosOf(cgroupParent string) config.QoS {
+	for word := range strings.FieldsFuncSeq(cgroupParent, func(c rune) bool { return c == '/' || c == '-' || c == '.' }) {
+		switch word {
+		case "burstable":
+			return config.Burstable
+		case "besteffort":
+			return config.BestEffort
+		}
+	}
+	return config.Guaranteed
+}
+
+func containerOf(c *api.Container) node.Container {
+	resources := c.GetLinux().GetResources()
+	spec := node.Container{
+		ID: c.GetId(), Name: c.GetName(), Devices: devicesOf(c),
+		Cgroup: cgroup.Parse(c.GetLinux().GetCgroupsPath()), Subgroup: c.GetAnnotations()[crunSubgroupAnnotation],
+		Resources: node.Resources{
+			MilliCPU:    cgroup.MilliCPU(resources.GetCpu().GetShares().GetValue()),
+			Quota:       max(0, resources.GetCpu().GetQuota().GetValue()),
+			MemoryLimit: max(0, resources.GetMemory().GetLimit().GetValue()),
+		},
+	}
+	for _, limit := range resources.GetHugepageLimits() {
+		// The kubelet lists every page size, with 0 for those not asked for.
+		if size := pageSize(limit.GetPageSize()); size > 0 && limit.GetLimit() > 0 && limit.GetLimit() < 1<<60 {
+			if spec.Hugepages == nil {
+				spec.Hugepages = map[int64]int64{}
+			}
+			spec.Hugepages[size] = int64(limit.GetLimit())
+		}
+	}
+	return spec
+}
+
+// pageSize reads the cgroup's spelling, such as "2MB", in which the units are binary.
+func pageSize(text string) int64 {
+	for i, unit := range []string{"KB", "MB", "GB"} {
+		if number, ok := strings.CutSuffix(text, unit); ok {
+			n, _ := strconv.ParseInt(number, 10, 16)
+			return n << (10 * (i + 1))
+		}
+	}
+	return 0
+}
+
+func devicesOf(c *api.Container) (devices node.Devices) {
+	// A privileged container has all of the host's devices, which says nothing of those it uses.
+	privileged := slices.ContainsFunc(c.GetLinux().GetResources().GetDevices(), func(rule *api.LinuxDeviceCgroup) bool {
+		return rule.GetAllow() && rule.GetMajor() == nil && (rule.GetType() == "" || rule.GetType() == "a")
+	})
+	for _, d := range c.GetLinux().GetDevices() {
+		if !privileged {
+			devices.AddFile(node.DeviceFile{Path: d.GetPath(), Block: d.GetType() == "b", Major: d.GetMajor(), Minor: d.GetMinor()})
+		}
+	}
+	for _, variable := range c.GetEnv() {
+		name, value, _ := strings.Cut(variable, "=")
+		devices.AddVariable(name, value)
+	}
+	// A CDI device's nodes are among the files already; some are also named by their address.
+	for _, d := range c.GetCDIDevices() {
+		_, name, _ := strings.Cut(d.GetName(), "=")
+		devices.AddPCI(name)
+	}
+	return devices
+}
+
+func env(c *api.Container, name string) (value string, ok bool) {
+	for _, variable := range c.GetEnv() {
+		if key, v, _ := strings.Cut(variable, "="); key == name {
+			value, ok = v, true
+		}
+	}
+	return value, ok
+}
+
+func list(text string) bitset.Set {
+	set, _ := bitset.Parse(text) // what does not parse is no placement
+	return set
+}
+
+func seenOf(c *api.Container) control.Seen {
+	cpu := c.GetLinux().GetResources().GetCpu()
+	given, _ := env(c, envCPUs)
+	pool, _ := env(c, envPool)
+	seen := control.Seen{
+		Found: node.Found{
+			Container: containerOf(c), PodID: c.GetPodSandboxId(), CreatedAt: c.GetCreatedAt(),
+			Started: c.GetState() != api.ContainerState_CONTAINER_CREATED, Given: list(given), GivenPool: pool,
+		},
+		Shares:   cpu.GetShares().GetValue(),
+		Settings: node.Settings{CPUs: list(cpu.GetCpus()), Mems: list(cpu.GetMems()), Unthrottled: cpu.GetQuota().GetValue() < 0},
+	}
+	if seen.Quota == 0 {
+		seen.Quota, _ = strconv.ParseInt(c.GetAnnotations()[quotaAnnotation], 10, 64)
+	}
+	return seen
+}
+
+func adjustmentOf(c *api.Container, t *node.Target) *api.ContainerAdjustment {
+	adjust := &api.ContainerAdjustment{}
+	adjust.SetLinuxCPUSetCPUs(t.CPUs.String())
+	adjust.SetLinuxCPUSetMems(t.Mems.String())
+	// Every record is overwritten or removed, because a pod's author can forge them.
+	for _, variable := range [][2]string{{envPool, t.Pool}, {envCPUs, t.Own.String()}, {envNodes, t.Nodes.String()}} {
+		if name, value := variable[0], variable[1]; value != "" {
+			adjust.AddEnv(name, value)
+		} else if _, forged := env(c, name); forged {
+			adjust.RemoveEnv(name)
+		}
+	}
+	if t.Unthrottled {
+		adjust.SetLinuxCPUQuota(cgroup.NoQuota)
+	}
+	if t.Unthrottled && t.Quota > 0 {
+		adjust.AddAnnotation(quotaAnnotation, strconv.FormatInt(t.Quota, 10))
+	} else if _, forged := c.GetAnnotations()[quotaAnnotation]; forged {
+		adjust.RemoveAnnotation(quotaAnnotation)
+	}
+	return adjust
+}
+
+func updateOf(u apply.Update) *api.ContainerUpdate {
+	update := &api.ContainerUpdate{ContainerId: u.ID}
+	update.SetLinuxCPUSetCPUs(u.CPUs.String())
+	update.SetLinuxCPUSetMems(u.Mems.String())
+	if u.Quota != 0 {
+		update.SetLinuxCPUQuota(u.Quota)
+	}
+	return update
+}
+
+// neighbourUpdates may fail: otherwise CRI-O fails the request that carries them.
+func neighbourUpdates(updates []apply.Update) (list []*api.ContainerUpdate) {
+	for _, u := range updates {
+		update := updateOf(u)
+		update.SetIgnoreFailure()
+		list = append(list, update)
+	}
+	return list
+}
