@@ -41,7 +41,7 @@ func (a *Allocator) explainRefusal(r *Request, p *pool, o *offer) *Refusal {
 		cause += fmt.Sprintf(" (its parent cgroup allows only CPU %s)", r.Within)
 	}
 
-	fits := []string{pick(refusal.Fits == 0, "no count", "at most "+counted(refusal.Fits, "CPU"))}
+	fits := []string{pick(refusal.Fits == 0, "nothing", "at most "+counted(refusal.Fits, "CPU"))}
 	if r.NUMA != config.NUMAPrefer && fitsWith(func(o *offer) { o.NUMA = config.NUMAPrefer }) {
 		fits = append(fits, fmt.Sprintf("all %d with numa: prefer", r.CPUs))
 	}
