@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/bitset"
 )
 
 // maxSteps bounds the exact search to some tens of milliseconds. Only a tight
@@ -12,9 +13,14 @@ const maxSteps = 500_000
 
 // A shape is all about a partial choice that matters to its future.
 type shape struct {
-	nodes, caches int
-	open          uint64 // the groups it uses that later items lie in, by slot
+	nodes, caches usage
 	cost          cost
+}
+
+// usage is a partial choice's use of one kind of group.
+type usage struct {
+	count int
+	open  uint64 // the groups that it uses and later items lie in, by slot
 }
 
 // A plan is the partial choice of one shape that gives the most CPUs.
@@ -30,51 +36,65 @@ type link struct {
 }
 
 // exact returns units that meet the need with the fewest nodes, and then the
-// fewest caches, or nil. It is dynamic programming over the cells in order,
-// which forgets a node or cache after its last cell, so the work is polynomial
-// in their number. Priced, it goes unit by unit and keeps within the budget.
+// fewest caches, or nil if none beat the best so far. It is dynamic programming
+// over the cells in order, which forgets a node or cache after its last cell, so
+// the work is polynomial in their number. Priced, it goes unit by unit and
+// keeps within the budget.
 func (s *search) exact(priced bool) []unit {
 	items := s.items(priced)
-	nodeSlots, cacheSlots := newSlots(items, s.nodeOf), newSlots(items, s.cacheOf)
-	most := pick(s.NUMA == config.NUMASingle, 1, len(s.hw.nodes))
+	nodes, caches := newGroups(s.nodeGain, s.keptNodes), newGroups(s.cacheGain(), s.keptCaches)
+	if s.NUMA == config.NUMASingle {
+		nodes.most = 1
+	}
 	if s.best != nil {
-		most = s.bestRank[byNodes]
+		if nodes.most = s.bestRank[byNodes]; !priced {
+			caches.most = s.bestRank[byCaches] - 1 // the count of nodes is the least already
+		}
 	}
 	var best *plan
-	var inUse uint64
+	var next []plan
 	plans, index, steps := []plan{{}}, map[shape]int{}, 0
-	for i, item := range items {
-		node, cache := s.nodeOf(item[0]), s.cacheOf(item[0])
-		nodeBit, cacheBit := nodeSlots.bit(node, &inUse), cacheSlots.bit(cache, &inUse)
-		if steps += len(plans); steps > maxSteps || nodeBit == 0 || cacheBit == 0 {
+	for _, item := range items {
+		u, gain := item[0], pick(priced, item[0].gain, s.cellGain[item[0].cell])
+		if steps += len(plans); steps > maxSteps || !nodes.enter(s.nodeOf(u), gain) || !caches.enter(s.cacheOf(u), gain) {
 			break
 		}
-		closing := pick(nodeSlots.last[node] == i, nodeBit, 0) | pick(cacheSlots.last[cache] == i, cacheBit, 0)
-		inUse &^= closing
-
-		next := make([]plan, 0, 2*len(plans))
+		next = next[:0]
 		clear(index)
-		keep := func(p plan) {
-			p.open &^= closing
-			if at, known := index[p.shape]; !known {
-				index[p.shape], next = len(next), append(next, p)
-			} else if p.gain > next[at].gain {
+		keep := func(p plan, took bool) {
+			p.nodes.open, p.caches.open = p.nodes.open&nodes.live, p.caches.open&caches.live
+			if p.gain+min(nodes.reach(p.nodes), caches.reach(p.caches)) < s.need {
+				return
+			}
+			at, known := index[p.shape]
+			if known && p.gain <= next[at].gain {
+				return
+			}
+			if took {
+				p.taken = &link{item, p.taken}
+			}
+			if known {
 				next[at] = p
+			} else {
+				index[p.shape], next = len(next), append(next, p)
 			}
 		}
 		for _, p := range plans {
-			keep(p)
-			p = s.extend(p, item, nodeBit, cacheBit, priced)
+			keep(p, false)
+			if priced {
+				p.cost = p.cost.plus(u.cost).plus(pick(p.caches.open&caches.bit == 0, s.cachePrice[s.cacheOf(u)], cost{}))
+			}
+			p.nodes, p.caches, p.gain = nodes.use(p.nodes), caches.use(p.caches), p.gain+gain
 			switch {
-			case p.nodes > most || !p.cost.within(s.budget):
-			case best != nil && (p.nodes > best.nodes || p.nodes == best.nodes && p.caches >= best.caches):
+			case p.nodes.count > nodes.most || p.caches.count > caches.most || !p.cost.within(s.budget):
+			case best != nil && (p.nodes.count > best.nodes.count || p.nodes.count == best.nodes.count && p.caches.count >= best.caches.count):
 			case p.gain >= s.need:
-				best = new(p)
+				best = &plan{p.shape, p.gain, &link{item, p.taken}}
 			default:
-				keep(p)
+				keep(p, true)
 			}
 		}
-		plans = next
+		plans, next = next, plans
 	}
 	if best == nil {
 		return nil
@@ -86,7 +106,8 @@ func (s *search) exact(priced bool) []unit {
 	return units
 }
 
-func (s *search) items(priced bool) (items [][]unit) {
+func (s *search) items(priced bool) [][]unit {
+	items := make([][]unit, 0, len(s.cells))
 	for _, cell := range s.cells {
 		for size := pick(priced, 1, len(cell)); len(cell) > 0; cell = cell[size:] {
 			items = append(items, cell[:size])
@@ -95,42 +116,54 @@ func (s *search) items(priced bool) (items [][]unit) {
 	return items
 }
 
-func (s *search) extend(p plan, item []unit, nodeBit, cacheBit uint64, priced bool) plan {
-	u := item[0]
-	if p.open&nodeBit == 0 && !s.keptNodes.Has(s.nodeOf(u)) {
-		p.nodes++
-	}
-	if p.open&cacheBit == 0 && !s.keptCaches.Has(s.cacheOf(u)) {
-		p.caches++
-	}
-	if priced {
-		p.cost = p.cost.plus(u.cost).plus(pick(p.open&cacheBit == 0, s.cachePrice[s.cacheOf(u)], cost{}))
-	}
-	p.open |= nodeBit | cacheBit
-	p.gain += pick(priced, u.gain, s.cellGain[u.cell])
-	p.taken = &link{item, p.taken}
-	return p
+// groups follows the nodes, or the caches, through the items. It lends each
+// group a slot from its first item to its last.
+type groups struct {
+	most    int // that a choice may use, beside the kept ones
+	kept    bitset.Set
+	largest int // gain of a group
+	left    []int
+	slotOf  []uint64
+
+	keptLeft int
+	slotLeft [64]int
+	live     uint64 // the slots that are lent
+	bit      uint64 // the current item's slot
+	free     bool   // whether the current item's group is kept
 }
 
-// slots lends each group a bit of shape.open, from its first item to its last.
-type slots struct {
-	last map[int]int
-	bits map[int]uint64
+func newGroups(gains []int, kept bitset.Set) *groups {
+	g := &groups{most: len(gains), kept: kept, left: append([]int{}, gains...), slotOf: make([]uint64, len(gains))}
+	for group, gain := range gains {
+		g.largest, g.keptLeft = max(g.largest, gain), g.keptLeft+pick(kept.Has(group), gain, 0)
+	}
+	return g
 }
 
-func newSlots(items [][]unit, groupOf func(unit) int) slots {
-	s := slots{map[int]int{}, map[int]uint64{}}
-	for i, item := range items {
-		s.last[groupOf(item[0])] = i
+// enter moves on to an item. It fails with more than 64 groups open, which no real machine comes near.
+func (g *groups) enter(group, gain int) bool {
+	if g.slotOf[group] == 0 {
+		g.slotOf[group] = 1 << bits.TrailingZeros64(^g.live)
 	}
-	return s
+	if g.bit, g.free = g.slotOf[group], g.kept.Has(group); g.bit == 0 {
+		return false
+	}
+	g.left[group] -= gain
+	g.keptLeft -= pick(g.free, gain, 0)
+	g.slotLeft[bits.TrailingZeros64(g.bit)] = g.left[group]
+	g.live = pick(g.left[group] > 0, g.live|g.bit, g.live&^g.bit)
+	return true
 }
 
-// bit returns 0 if more than 64 groups are open, which no real machine comes near.
-func (s slots) bit(group int, inUse *uint64) uint64 {
-	if s.bits[group] == 0 {
-		s.bits[group] = 1 << bits.TrailingZeros64(^*inUse)
-		*inUse |= s.bits[group]
+func (g *groups) use(u usage) usage {
+	return usage{u.count + pick(u.open&g.bit == 0 && !g.free, 1, 0), u.open | g.bit}
+}
+
+// reach is an upper bound on what the later items can add to a choice.
+func (g *groups) reach(u usage) int {
+	reach := g.keptLeft + (g.most-u.count)*g.largest
+	for open := u.open; open != 0; open &= open - 1 {
+		reach += g.slotLeft[bits.TrailingZeros64(open)]
 	}
-	return s.bits[group]
+	return reach
 }

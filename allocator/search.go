@@ -123,18 +123,23 @@ func (s *search) provenBest(fewestNodes int) bool {
 	if s.L3 == config.L3Spread {
 		return true
 	}
+	return s.bestRank[byCaches] <= newCover(s.cacheGain(), s.keptCaches, s.need).size
+}
+
+func (s *search) cacheGain() []int {
 	gains := make([]int, len(s.hw.caches))
 	for i, c := range s.hw.cells {
 		gains[c.cache] += s.cellGain[i]
 	}
-	return s.bestRank[byCaches] <= newCover(gains, s.keptCaches, s.need).size
+	return gains
 }
 
 // tryNodes considers the best sets of caches within some nodes.
 func (s *search) tryNodes(nodes []int) {
 	// A small request tries every cache of every node, so this works on the
 	// nodes' own cells, never on a table of the whole machine.
-	var cells, caches, gains, kept []int
+	var buffers [3][16]int
+	cells, caches, gains, kept := buffers[0][:0], buffers[1][:0], buffers[2][:0], []int(nil)
 	for _, node := range nodes {
 		cells = append(cells, s.hw.cellsOf[node]...)
 	}
@@ -151,6 +156,9 @@ func (s *search) tryNodes(nodes []int) {
 	}
 	tighter := func(_ []int, a, b int) int { return cmp.Or(gains[a]-gains[b], caches[a]-caches[b]) }
 	cover := newCover(gains, bitset.Of(kept...), s.need)
+	if s.best != nil && s.L3 != config.L3Spread && s.bestRank[byHugepages] == 0 && cover.size > s.bestRank[byCaches] {
+		return
+	}
 	for set := range cover.candidates(tighter) {
 		s.scratch = s.scratch[:0]
 		for _, i := range cells {

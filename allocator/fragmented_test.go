@@ -1,0 +1,64 @@
+package allocator_test
+
+import (
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"k8s.io/utils/cpuset"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/machines"
+	"github.com/corral-nri/corral/topology"
+)
+
+// fewestGroups tries every set of nodes, and within it the fullest caches.
+func fewestGroups(m *topology.Machine, free cpuset.CPUSet, need int) [2]int {
+	cells := make([][]int, len(m.L3))
+	for i, cache := range m.L3 {
+		for _, node := range m.Nodes {
+			cells[i] = append(cells[i], free.Intersection(cache).Intersection(node.CPUs).Size())
+		}
+	}
+	best := [2]int{len(m.Nodes) + 1}
+	for nodes := uint(1); nodes < 1<<len(m.Nodes); nodes++ {
+		gains := make([]int, len(m.L3))
+		for i := range cells {
+			for node, n := range cells[i] {
+				gains[i] += n * int(nodes>>node&1)
+			}
+		}
+		slices.Sort(gains)
+		caches, left := 0, need
+		for ; left > 0 && caches < len(gains); caches++ {
+			left -= gains[len(gains)-1-caches]
+		}
+		if counts := [2]int{bits.OnesCount(nodes), caches}; left <= 0 && slices.Compare(counts[:], best[:]) < 0 {
+			best = counts
+		}
+	}
+	return best
+}
+
+// Greedy choices miss the fewest caches only among more nodes than the oracle's machines have.
+func TestFewestCachesOverManyNodes(t *testing.T) {
+	for _, shape := range []machines.Shape{
+		{Sockets: 2, NodesPerSocket: 4, CachesPerSocket: 16, CoresPerSocket: 64}, // caches within nodes
+		{Sockets: 3, NodesPerSocket: 3, CoresPerSocket: 24},                      // nodes within caches
+		{Sockets: 2, NodesPerSocket: 4, CachesPerSocket: 6, CoresPerSocket: 48},  // each crossing the other
+	} {
+		m := machines.Generate(shape)
+		layout, _ := allocator.NewLayout(m, config.Default())
+		for seed := range uint64(150) {
+			r, a := rand.New(rand.NewPCG(seed, 2)), allocator.New(layout)
+			free := cpuset.New(slices.DeleteFunc(m.Online.List(), func(cpu int) bool { return cpu == 0 || r.IntN(2) == 0 })...)
+			need := 1 + r.IntN(free.Size())
+			g := must(a.Place(allocator.Request{Placement: config.Placement{Pool: "exclusive", CPUs: need}, Within: free}))
+			if got, want := [2]int{g.Nodes().Size(), g.Caches()}, fewestGroups(m, free, need); got != want {
+				t.Fatalf("%+v, seed %d: %d of %v spans %v nodes and caches, want %v", shape, seed, need, free, got, want)
+			}
+		}
+	}
+}
