@@ -11,8 +11,8 @@ import (
 
 const (
 	corralLog = "corral.log"
-	// StateDir is corral's default, which is the lab's own because /run is.
-	StateDir = "/run/corral"
+	// StateDir is corral's default, which is the lab's own because /var/lib is.
+	StateDir = "/var/lib/corral"
 )
 
 // Status is the part of `corral status -o json` that the lab relies on.

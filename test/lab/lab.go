@@ -1,6 +1,6 @@
 // Package lab runs a private container runtime, and corral beside it, without
 // touching the host: a lab has its own mount and network namespaces, /run,
-// folder and root cgroup, and all of them end with it.
+// /var/lib, folder and root cgroup, and all of them end with it.
 package lab
 
 import (

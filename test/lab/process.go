@@ -53,7 +53,7 @@ func (l *Lab) startDaemon(logName, program string, args ...string) (*Daemon, err
 	if err != nil {
 		return nil, err
 	}
-	defer log.Close()
+	defer func() { _ = log.Close() }() // The daemon has its own copy.
 	cmd := l.Command(context.Background(), program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {

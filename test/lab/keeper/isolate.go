@@ -11,8 +11,8 @@ import (
 	"github.com/corral-nri/corral/test/lab/cgroup"
 )
 
-// isolate furnishes the new namespaces. Runtimes, shims and NRI all have fixed
-// paths below /run, so a private one keeps the lab away from the host's runtime.
+// isolate furnishes the new namespaces. Runtimes, shims, NRI and corral have
+// default paths below /run and /var/lib, so empty ones keep the lab away from the host's.
 func isolate(driver cgroup.Driver) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
@@ -21,14 +21,14 @@ func isolate(driver cgroup.Driver) error {
 	if driver == cgroup.Systemd {
 		keep = []string{"/run/systemd", "/run/dbus"}
 	}
-	if err := coverRun(keep); err != nil {
+	if err := errors.Join(cover("/run", keep), cover("/var/lib", nil)); err != nil {
 		return err
 	}
 	return raiseLoopback()
 }
 
-// coverRun mounts an empty /run, through which only the folders in keep show.
-func coverRun(keep []string) error {
+// cover mounts an empty tmpfs on dir, through which only the folders in keep show.
+func cover(dir string, keep []string) error {
 	var kept []*os.File
 	for _, path := range keep {
 		folder, err := os.Open(path)
@@ -37,11 +37,11 @@ func coverRun(keep []string) error {
 		} else if err != nil {
 			return err
 		}
-		defer folder.Close()
+		defer func() { _ = folder.Close() }()
 		kept = append(kept, folder)
 	}
-	if err := unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
-		return fmt.Errorf("mount /run: %w", err)
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"); err != nil {
+		return fmt.Errorf("cover %s: %w", dir, err)
 	}
 	for _, folder := range kept {
 		if err := os.Mkdir(folder.Name(), 0o755); err != nil {
@@ -61,7 +61,7 @@ func raiseLoopback() error {
 	if err != nil {
 		return fmt.Errorf("open a socket: %w", err)
 	}
-	defer unix.Close(socket)
+	defer func() { _ = unix.Close(socket) }()
 	request, err := unix.NewIfreq("lo")
 	if err != nil {
 		return err
