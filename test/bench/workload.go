@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/corral-nri/corral/test/lab"
+)
+
+func exclusivePod(name string) lab.PodSpec {
+	return lab.PodSpec{Name: name, Request: lab.CPU, Annotations: map[string]string{"corral.nri.io/pod": "exclusive"}}
+}
+
+// runAlone starts a pod with one container, which has the pod's whole request.
+func runAlone(ctx context.Context, l *lab.Lab, spec lab.PodSpec, probeArgs ...string) (*lab.Container, error) {
+	pod, err := l.RunPod(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	return pod.Run(ctx, lab.ContainerSpec{Name: "app", Args: probeArgs, Resources: lab.Resources{Request: spec.Request}})
+}
+
+// checkPinned keeps a run in which corral did nothing from passing for a fast one.
+func checkPinned(ctx context.Context, want bool, subject, neighbour *lab.Container) error {
+	own, ownErr := subject.Placement(ctx)
+	theirs, theirErr := neighbour.Placement(ctx)
+	if err := errors.Join(ownErr, theirErr); err != nil {
+		return err
+	}
+	if pinned := len(own.CPUs) == 1 && !slices.Contains(theirs.CPUs, own.CPUs[0]); pinned != want {
+		return fmt.Errorf("%s is on CPUs %v and %s on %v; want it exclusive: %t", subject, own.CPUs, neighbour, theirs.CPUs, want)
+	}
+	return nil
+}
