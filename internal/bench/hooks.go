@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+func benchCreate(s *setup) error {
+	root, err := newHost(s)
+	if err != nil {
+		return err
+	}
+	var holders []pod
+	for n := range 29 { // 116 of 144 CPUs
+		holders = append(holders, newPod(n, 4))
+	}
+	corral, err := startRuntime(s, holders, s.corralOn(root))
+	if err != nil {
+		return err
+	}
+	defer corral.close()
+	noop, err := startRuntime(s, holders, s.noopPlugin)
+	if err != nil {
+		return err
+	}
+	defer noop.close()
+
+	n := len(holders)
+	create := func(r *runtime) func() (time.Duration, error) {
+		return func() (time.Duration, error) {
+			n++
+			p := newPod(n, 4)
+			// The baseline does not subscribe to the other events, so both get a
+			// create just before, or only corral would be awake for the timed one.
+			_, _, _ = r.cycle(newPod(n+1<<30, 0))
+			took, cpus, err := r.cycle(p)
+			if err == nil && r == corral && cpus == "" {
+				err = errors.New("corral placed nothing")
+			}
+			return took, err
+		}
+	}
+	medians, err := interleave(5000, create(corral), create(noop))
+	if err == nil {
+		printRatio("create hook's round trip, 4 exclusive CPUs, 144 CPUs 80% full", medians[0], "a plugin that does nothing", medians[1], 2)
+	}
+	return err
+}
+
+func benchSynchronize(s *setup) error {
+	root, err := newHost(s)
+	if err != nil {
+		return err
+	}
+	synchronize := func(count int) func() (time.Duration, error) {
+		return func() (time.Duration, error) {
+			pods := busyNode(count)
+			if err := writeCgroups(root, pods); err != nil {
+				return 0, err
+			}
+			r, err := startRuntime(s, pods, s.corralOn(root))
+			if err != nil {
+				return 0, err
+			}
+			defer r.close()
+			return r.syncTook, nil
+		}
+	}
+	medians, err := interleave(9, synchronize(2500), synchronize(250))
+	if err != nil {
+		return err
+	}
+	printRatio("synchronize, 2,500 containers", medians[0], "250 containers", medians[1], 12)
+	const deadline = 2 * time.Second
+	fmt.Printf("    NRI's deadline: %v; ratio %.2f; target under 0.25: %s\n", deadline, medians[0].Seconds()/deadline.Seconds(), verdict(medians[0] < deadline/4))
+	return nil
+}
