@@ -2,8 +2,6 @@ GO      ?= go
 PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-# Without this tag NRI links a WebAssembly runtime that a plugin never uses.
-TAGS    := nri_no_wasm
 LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/cli.version=$(VERSION)
 
 # Extra `go test` flags for the crictl suite, such as -run or -v.
@@ -19,7 +17,7 @@ LAB := $(if $(filter 0,$(shell id -u)),lab)
 .PHONY: build install test test-unit test-e2e lint vet bench demo lab clean
 
 build:
-	@CGO_ENABLED=0 $(GO) build -trimpath -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/corral ./cmd/corral
+	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/corral ./cmd/corral
 
 install: build
 	install -D -m 0755 bin/corral $(DESTDIR)$(PREFIX)/bin/corral
@@ -27,22 +25,22 @@ install: build
 test: test-unit test-e2e
 
 test-unit:
-	$(GO) test -tags $(TAGS) ./...
+	$(GO) test ./...
 
 # Verbose without root, or `go test` would hide why every test was skipped.
 test-e2e: build $(LAB)
 	CGO_ENABLED=0 $(GO) -C test test -count=1 -timeout 30m $(if $(LAB),,-v) $(E2EFLAGS) ./...
 
 lint:
-	golangci-lint run --build-tags $(TAGS) ./...
+	golangci-lint run ./...
 	cd test && golangci-lint run ./...
 
 vet:
-	$(GO) vet -tags $(TAGS) ./...
+	$(GO) vet ./...
 	$(GO) -C test vet ./...
 
 bench: build $(LAB)
-	$(GO) run -tags $(TAGS) ./internal/bench -corral bin/corral
+	$(GO) run ./internal/bench -corral bin/corral
 	@CGO_ENABLED=0 $(GO) -C test build -o bin/bench ./bench
 	$(LAB_BIN)/bench
 
@@ -73,3 +71,5 @@ $(LAB_BIN)/runc:
 
 clean:
 	rm -rf bin $(LAB_BIN)
+
+-include test/*.mk
