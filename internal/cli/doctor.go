@@ -19,7 +19,7 @@ type diagnosis struct {
 func doctorCommand() *cobra.Command {
 	var options doctor.Options
 	var stateDir, poolFile string
-	cmd := &cobra.Command{Use: "doctor", Short: "Check this node, and say how to fix each finding", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "doctor", Short: "Check this node, and say how to fix each finding", Args: noArguments}
 	hostRootFlag(cmd, &options.HostRoot)
 	nriSocketFlag(cmd, &options.NRISocket)
 	stateDirFlag(cmd, &stateDir)

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"context"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
@@ -11,7 +14,7 @@ import (
 
 func runCommand() *cobra.Command {
 	var options daemon.Options
-	cmd := &cobra.Command{Use: "run", Short: "Place this node's containers, until stopped", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "run", Short: "Place this node's containers, until stopped", Args: noArguments}
 	configFlag(cmd, &options.Config)
 	nriSocketFlag(cmd, &options.NRISocket)
 	hostRootFlag(cmd, &options.HostRoot)
@@ -24,12 +27,16 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		// Only the daemon has anything to finish; a signal just ends the other commands.
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // a second signal ends the process at once
 		log := daemon.NewLogQueue(os.Stderr)
 		defer log.Flush()
 		logrus.SetOutput(log)
 		logrus.SetLevel(parsed)
 		logrus.WithField("version", buildVersion()).Info("starting")
-		return daemon.Run(cmd.Context(), options)
+		return daemon.Run(ctx, options)
 	}
 	return cmd
 }

@@ -22,7 +22,7 @@ func fetchReport(cmd *cobra.Command, stateDir string) (*status.Report, error) {
 
 func statusCommand() *cobra.Command {
 	var stateDir string
-	cmd := &cobra.Command{Use: "status", Short: "Show who holds which CPU, and what is free", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Show who holds which CPU, and what is free", Args: noArguments}
 	stateDirFlag(cmd, &stateDir)
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -45,14 +45,14 @@ func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [NAMESPACE/]POD[/CONTAINER]",
 		Short: "Say why a container got its CPUs, or was refused",
-		Args:  cobra.ExactArgs(1),
+		Args:  oneArgument("a pod or a container"),
 	}
 	stateDirFlag(cmd, &stateDir)
 	output := outputFlag(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		if report, err := fetchReport(cmd, stateDir); err == nil && len(args) == 0 {
 			for _, c := range report.Containers {
-				names = append(names, c.Pod+"/"+c.Name)
+				names = append(names, printable(c.Pod+"/"+c.Name))
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp

@@ -7,13 +7,16 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/manifest"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/internal/suggest"
 )
 
 // Place starts the pods in their order, and reports where they end up.
@@ -42,6 +45,7 @@ func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *
 	}
 	report := n.Report()
 	report.Mode, report.Refusals = status.Plan, refusals
+	report.Warnings = append(report.Warnings, strayAnnotations(pods)...)
 	for i := range report.Containers {
 		c := &report.Containers[i]
 		if c.ID, c.PodUID = "", ""; c.State != status.Held {
@@ -55,6 +59,26 @@ func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *
 		}
 	}
 	return report
+}
+
+// strayAnnotations warns of keys that name none of their pod's containers. The
+// daemon cannot: NRI shows it one container at a time.
+func strayAnnotations(pods []manifest.Pod) (warnings []string) {
+	warned := map[string]bool{} // replicas repeat the mistake
+	for _, p := range pods {
+		var names []string
+		for _, c := range p.Containers {
+			names = append(names, strings.ToLower(c.Name))
+		}
+		for _, key := range slices.Sorted(maps.Keys(p.Annotations)) {
+			if name, found := strings.CutPrefix(strings.ToLower(key), annotation.ContainerPrefix); found && !warned[key] && !slices.Contains(names, name) {
+				warned[key] = true
+				warnings = append(warnings, fmt.Sprintf("%s/%s: the annotation %s names no container of the pod, and does nothing; %s",
+					p.Namespace, p.Name, suggest.Quote(key), suggest.Fix(name, names)))
+			}
+		}
+	}
+	return warnings
 }
 
 func containerOf(podID string, c manifest.Container) node.Container {

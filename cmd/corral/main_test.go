@@ -1,0 +1,90 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/corral-nri/corral/internal/machines"
+	"github.com/corral-nri/corral/internal/machines/recorded"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"corral": main}) }
+
+// Each script has the example machine's sysfs in the folder "host".
+func TestCommands(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Values[runtimeKey{}] = &runtime{}
+			return machines.WriteSysfs(env.WorkDir+"/host", machines.Example())
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"runtime": startRuntime, "create": createContainer, "eventually": eventually, "json": checkJSON,
+		},
+	})
+}
+
+// checkJSON is `json PATH VALUE`: the last output is JSON, and has VALUE at a
+// path such as containers.0.cpus.
+func checkJSON(ts *testscript.TestScript, _ bool, args []string) {
+	var got, want any
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &got))
+	ts.Check(json.Unmarshal([]byte(args[1]), &want))
+	for step := range strings.SplitSeq(args[0], ".") {
+		if list, ok := got.([]any); ok {
+			got = list[atoi(ts, step)]
+		} else {
+			got = got.(map[string]any)[step]
+		}
+	}
+	if !reflect.DeepEqual(got, want) {
+		ts.Fatalf("%s is %#v, want %s", args[0], got, args[1])
+	}
+}
+
+func TestTopologyJSONOfRecordedMachines(t *testing.T) {
+	for _, name := range recorded.NamesOrSkip(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			root := t.TempDir()
+			must(t, recorded.Extract(name, root))
+			command := exec.Command("corral", "topology", "--host-root", root, "-o", "json")
+			command.Stderr = os.Stderr
+			output, err := command.Output()
+			must(t, err)
+			truth, err := recorded.Truth(name)
+			must(t, err)
+			var got, want map[string]any
+			must(t, json.Unmarshal(output, &got))
+			must(t, json.Unmarshal(truth, &want))
+			for key := range want {
+				if !reflect.DeepEqual(got[key], want[key]) {
+					t.Errorf("%s is %v, want %v", key, got[key], want[key])
+				}
+			}
+		})
+	}
+}
+
+func TestLinksNoKubernetesClient(t *testing.T) {
+	packages, err := exec.Command("go", "list", "-tags", "nri_no_wasm", "-deps", ".").Output()
+	must(t, err)
+	client := regexp.MustCompile(`(?m)^(k8s\.io/(client-go|api)|sigs\.k8s\.io/controller-runtime)(/.*)?$`)
+	if found := client.FindAll(packages, -1); found != nil {
+		t.Errorf("corral links %s", found)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/containerd/nri/pkg/adaptation"
+	"github.com/containerd/nri/pkg/api"
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/sirupsen/logrus"
+)
+
+// A runtime is the runtime's side of NRI, with no containers behind it.
+type runtime struct{ *adaptation.Adaptation }
+
+type runtimeKey struct{}
+
+// startRuntime is `runtime`: it listens on nri.sock until the script ends.
+func startRuntime(ts *testscript.TestScript, _ bool, _ []string) {
+	logrus.SetOutput(io.Discard) // NRI narrates every step
+	synchronize := func(ctx context.Context, send adaptation.SyncCB) error {
+		_, err := send(ctx, nil, nil)
+		return err
+	}
+	ignore := func(context.Context, []*api.ContainerUpdate) ([]*api.ContainerUpdate, error) { return nil, nil }
+	nri, err := adaptation.New("containerd", "v2.4.2", synchronize, ignore, adaptation.WithSocketPath(ts.MkAbs("nri.sock")),
+		adaptation.WithPluginPath(ts.MkAbs("plugins")), adaptation.WithPluginConfigPath(ts.MkAbs("plugins")))
+	ts.Check(err)
+	ts.Check(nri.Start())
+	ts.Defer(nri.Stop)
+	ts.Value(runtimeKey{}).(*runtime).Adaptation = nri
+}
+
+// createContainer is `create POD CPUS POOL`: it creates the container "app",
+// and prints a refusal.
+func createContainer(ts *testscript.TestScript, wantRefusal bool, args []string) {
+	nri, name := ts.Value(runtimeKey{}).(*runtime), args[0]
+	defer nri.BlockPluginSync().Unblock()
+	_, err := nri.CreateContainer(context.Background(), &api.CreateContainerRequest{
+		Pod: &api.PodSandbox{Id: name, Uid: name, Name: name, Namespace: "default", Annotations: map[string]string{"corral.nri.io/pod": args[2]}},
+		Container: &api.Container{Id: name + "-app", PodSandboxId: name, Name: "app", Linux: &api.LinuxContainer{
+			Resources: &api.LinuxResources{Cpu: &api.LinuxCPU{Shares: api.UInt64(uint64(1024 * atoi(ts, args[1])))}},
+		}},
+	})
+	if fmt.Fprintln(ts.Stderr(), err); (err != nil) != wantRefusal {
+		ts.Fatalf("creating %s: %v", name, err)
+	}
+}
+
+// eventually is `eventually PATTERN COMMAND...`: it repeats a command until its output matches.
+func eventually(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile(args[0])
+	for deadline := time.Now().Add(30 * time.Second); ts.Exec(args[1], args[2:]...) != nil || !pattern.MatchString(ts.ReadFile("stdout")); {
+		if time.Now().After(deadline) {
+			ts.Fatalf("the output never matched %s", pattern)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func atoi(ts *testscript.TestScript, text string) int {
+	n, err := strconv.Atoi(text)
+	ts.Check(err)
+	return n
+}

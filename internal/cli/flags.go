@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/containerd/nri/pkg/api"
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// A choice is a flag with a few allowed values, the default first.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func choiceFlag(cmd *cobra.Command, name, shorthand, usage string, allowed ...string) *choice {
+	c := &choice{allowed[0], allowed}
+	cmd.Flags().VarP(c, name, shorthand, usage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+	return c
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if c.value = strings.ToLower(value); !slices.Contains(c.allowed, c.value) {
+		return fmt.Errorf("use %s", strings.Join(c.allowed, " or "))
+	}
+	return nil
+}
+
+func outputFlag(cmd *cobra.Command) *choice {
+	return choiceFlag(cmd, "output", "o", "the form of the output", "text", "json")
+}
+
+func hostRootFlag(cmd *cobra.Command, value *string) {
+	cmd.Flags().StringVar(value, "host-root", "/", "the folder that has the host's sys and proc")
+	cobra.CheckErr(cmd.MarkFlagDirname("host-root"))
+}
+
+func stateDirFlag(cmd *cobra.Command, value *string) {
+	cmd.Flags().StringVar(value, "state-dir", status.DefaultStateDir, "the daemon's folder, which has its status socket")
+	cobra.CheckErr(cmd.MarkFlagDirname("state-dir"))
+}
+
+func nriSocketFlag(cmd *cobra.Command, value *string) {
+	cmd.Flags().StringVar(value, "nri-socket", api.DefaultSocketPath, "the runtime's NRI socket")
+}
+
+func configFlag(cmd *cobra.Command, value *string) {
+	cmd.Flags().StringVar(value, "config", "", "the pool file; without one, there are the pools shared and exclusive")
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/internal/control"
+	"github.com/corral-nri/corral/internal/manifest"
+	"github.com/corral-nri/corral/internal/plan"
+	"github.com/corral-nri/corral/internal/render"
+	"github.com/corral-nri/corral/internal/suggest"
+)
+
+func planCommand() *cobra.Command {
+	var poolFile string
+	cmd := &cobra.Command{
+		Use:   "plan MANIFEST...",
+		Short: "Place Pods, Deployments and the like on a machine, without touching it",
+		Long: "Place Pods, Deployments and the like on a machine, without touching it.\n" +
+			"A manifest is a file, a folder, or - for standard input. Exits 1 if something does not fit.",
+		Example: "  corral plan --example\n  corral plan --config pools.yaml app.yaml",
+	}
+	configFlag(cmd, &poolFile)
+	machine, output := addMachineFlags(cmd), outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		m, err := machine.read()
+		if err != nil {
+			return err
+		}
+		layout, problems := layOut(m, poolFile)
+		if err := problems.Err(); err != nil {
+			return fmt.Errorf("%s: %w", poolFile, err)
+		}
+		pods, notes, err := loadPods(cmd.InOrStdin(), paths, machine.example)
+		if err != nil {
+			return err
+		}
+		report := plan.Place(layout, control.Locator(machine.hostRoot, layout.Machine), pods)
+		report.Config.Path, report.Warnings = poolFile, append(notes, report.Warnings...)
+		for _, p := range problems {
+			report.Config.Warnings = append(report.Config.Warnings, p.String())
+		}
+		return verdict(show(cmd, output, report, render.Report), len(report.Refusals) > 0)
+	}
+	return cmd
+}
+
+func loadPods(stdin io.Reader, paths []string, example bool) (pods []manifest.Pod, notes []string, err error) {
+	if len(paths) == 0 && example {
+		return manifest.Example(), nil, nil
+	} else if len(paths) == 0 {
+		return nil, nil, errors.New("name a manifest, or try `corral plan --example`")
+	}
+	definedIn := map[string]string{}
+	for _, path := range paths {
+		more, skipped, err := manifest.Load(path, stdin)
+		if err != nil {
+			return nil, nil, err
+		}
+		if path == "-" {
+			path = "standard input"
+		}
+		if pods, notes = append(pods, more...), append(notes, skipped...); len(pods) > manifest.MaxPods {
+			return nil, nil, fmt.Errorf("%s: more than %d pods in all; plan fewer at a time", path, manifest.MaxPods)
+		}
+		for _, p := range more {
+			name := p.Namespace + "/" + p.Name
+			if first, repeated := definedIn[name]; repeated {
+				return nil, nil, fmt.Errorf("%s: the pod %s is already defined (%s); rename one of the two, or name the file once", path, suggest.Quote(name), first)
+			}
+			definedIn[name] = path
+		}
+	}
+	if len(pods) == 0 {
+		return nil, nil, errors.New(strings.Join(append([]string{"the manifests hold no pod; give a Pod, or a workload such as a Deployment"}, notes...), "\n"))
+	}
+	return pods, notes, nil
+}
