@@ -1,8 +1,5 @@
 version: "2"
 
-run:
-  build-tags: [nri_no_wasm]
-
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nilnesserr, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]

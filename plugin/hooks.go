@@ -32,7 +32,7 @@ func (h *hooks) end(hook string, began time.Time, err *error) {
 	if h.Observe != nil {
 		h.Observe(hook, time.Since(began), *err)
 	}
-	if h.DryRun {
+	if h.Passive {
 		*err = nil
 	}
 }
@@ -102,11 +102,15 @@ func (h *hooks) CreateContainer(_ context.Context, pod *api.PodSandbox, c *api.C
 	if err != nil {
 		return nil, nil, err
 	}
-	if !target.Own.Empty() {
-		logrus.WithFields(logrus.Fields{"container": pod.GetNamespace() + "/" + pod.GetName() + "/" + c.GetName(), "pool": target.Pool, "cpus": target.Own}).Info("granted")
+	log := func(what string) {
+		logrus.WithFields(logrus.Fields{"container": pod.GetNamespace() + "/" + pod.GetName() + "/" + c.GetName(), "pool": target.Pool, "cpus": target.CPUs}).Info(what)
 	}
-	if h.DryRun {
+	if h.Passive {
+		log("would place")
 		return nil, nil, nil
+	}
+	if !target.Own.Empty() {
+		log("granted")
 	}
 	return adjustmentOf(c, &target), neighbourUpdates(updates), nil
 }
@@ -130,7 +134,7 @@ func (h *hooks) UpdateContainer(_ context.Context, pod *api.PodSandbox, c *api.C
 	cpu := to.GetCpu()
 	change := control.Change{Shares: cpu.GetShares().GetValue(), Quota: cpu.GetQuota().GetValue(), MemoryLimit: to.GetMemory().GetLimit().GetValue()}
 	answer, err := h.Controller.Update(podOf(pod), c.GetId(), describer(pod, c, true), change)
-	if err != nil || h.DryRun {
+	if err != nil || h.Passive {
 		return nil, err
 	}
 	updates := neighbourUpdates(answer.Others)

@@ -28,8 +28,8 @@ const (
 type Plugin struct {
 	Controller *control.Controller
 	Socket     string
-	// DryRun answers no request, and takes a name that no required-plugins check counts.
-	DryRun bool
+	// Passive adjusts and refuses nothing, and takes a name that no required-plugins check counts.
+	Passive bool
 
 	// The callbacks are optional.
 	Configured   func(config []byte) error // gets the runtime's config for a pre-installed plugin
@@ -49,7 +49,7 @@ func (p *Plugin) Serve(ctx context.Context) error {
 		stub.WithLogger(quietLogger{}),
 		// A request that times out must fail, or its container would start unpinned.
 		// The runtime then drops corral, so that a hang blocks nothing else.
-		stub.WithFailurePolicy(&api.FailurePolicy{FailRequest: !p.DryRun}),
+		stub.WithFailurePolicy(&api.FailurePolicy{FailRequest: !p.Passive}),
 	}
 	if !Preinstalled() {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", p.Socket)
@@ -58,8 +58,8 @@ func (p *Plugin) Serve(ctx context.Context) error {
 		}
 		defer conn.Close() //nolint:errcheck // the stub may have closed it already
 		pluginName := name
-		if p.DryRun {
-			pluginName += "-dry-run"
+		if p.Passive {
+			pluginName += "-passive"
 		}
 		options = append(options, stub.WithConnection(conn), stub.WithPluginName(pluginName), stub.WithPluginIdx(index))
 	}

@@ -160,6 +160,9 @@ func adjustmentOf(c *api.Container, t *node.Target) *api.ContainerAdjustment {
 	if t.Unthrottled {
 		adjust.SetLinuxCPUQuota(cgroup.NoQuota)
 	}
+	if t.Tuning.RDTClass != "" {
+		adjust.SetLinuxRDTClass(t.Tuning.RDTClass)
+	}
 	if t.Unthrottled && t.Quota > 0 {
 		adjust.AddAnnotation(quotaAnnotation, strconv.FormatInt(t.Quota, 10))
 	} else if _, forged := c.GetAnnotations()[quotaAnnotation]; forged {

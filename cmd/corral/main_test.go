@@ -74,7 +74,7 @@ func TestTopologyJSONOfRecordedMachines(t *testing.T) {
 }
 
 func TestLinksNoKubernetesClient(t *testing.T) {
-	packages, err := exec.Command("go", "list", "-tags", "nri_no_wasm", "-deps", ".").Output()
+	packages, err := exec.Command("go", "list", "-deps", ".").Output()
 	must(t, err)
 	client := regexp.MustCompile(`(?m)^(k8s\.io/(client-go|api)|sigs\.k8s\.io/controller-runtime)(/.*)?$`)
 	if found := client.FindAll(packages, -1); found != nil {

@@ -9,22 +9,25 @@ import (
 	"sync"
 	"time"
 
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
 )
 
-const (
-	// turnLength is the longest that background work keeps the lock from a hook, beyond one write.
-	turnLength = time.Millisecond
-	// settleDelay lets a burst of events, mostly corral's own writes, end before the files are read.
-	settleDelay = 2 * time.Millisecond
-)
+// turnLength is the longest that background work keeps the lock from a hook, beyond one write.
+const turnLength = time.Millisecond
 
 // Run finishes writes, repairs drift and keeps systemd informed, until ctx ends.
 func (w *Writer) Run(ctx context.Context) {
 	var workers sync.WaitGroup
-	defer workers.Wait()
-	workers.Go(func() { w.watcher.run(ctx) })
+	defer func() {
+		workers.Wait()
+		w.lock.Lock()
+		defer w.lock.Unlock()
+		w.watcher.close()
+	}()
+	workers.Go(func() { w.watcher.run(ctx, w.wake) })
 	workers.Go(func() { w.runSystemd(ctx) })
 	timer := time.NewTimer(time.Hour)
 	for {
@@ -32,7 +35,6 @@ func (w *Writer) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-w.wake:
-			time.Sleep(settleDelay)
 		case <-timer.C:
 		}
 		timer.Reset(w.takeTurn())
@@ -48,10 +50,15 @@ func (w *Writer) takeTurn() (next time.Duration) {
 		written = slices.Collect(maps.Values(w.entries))
 	}
 	for _, e := range written {
-		if _, waits := w.later[e]; !e.contested() {
+		switch _, waits := w.later[e]; {
+		case e.contested():
+			if !waits {
+				w.retry(e, slowestRepair)
+			}
+		case time.Now().Before(e.echoUntil):
+			e.retryAt, w.later[e] = e.echoUntil, struct{}{}
+		default:
 			w.check(e)
-		} else if !waits {
-			w.retry(e, slowestRepair)
 		}
 	}
 	next = time.Hour
@@ -76,6 +83,7 @@ func (w *Writer) takeTurn() (next time.Duration) {
 		}
 	}
 	w.checks = nil
+	w.growPartitions()
 	return next
 }
 
@@ -121,8 +129,14 @@ func (w *Writer) Describe(report *status.Report) {
 	for i := range report.Containers {
 		c := &report.Containers[i]
 		e := w.container(c.ID)
-		if e == nil || !e.Started {
+		if e != nil && w.DryRun {
+			c.Current = w.current(e)
+		}
+		if e == nil || !e.Started || w.DryRun {
 			continue
+		}
+		if e.unisolated != nil {
+			c.Warnings = append(c.Warnings, "host processes can run on its CPUs, since its partition failed: "+e.unisolated.Error())
 		}
 		// A sandboxed runtime may make a cgroup, and run the container elsewhere.
 		c.Verified = e.settled && (e.Own.Empty() || !w.fs.Empty(e.levels[len(e.levels)-1]))
@@ -130,4 +144,17 @@ func (w *Writer) Describe(report *status.Report) {
 			c.Warnings = append(c.Warnings, "unverified: corral sees no cgroup that it runs in, as with Kata or gVisor, so only the runtime can place it")
 		}
 	}
+}
+
+// current returns the CPUs that a container really has, as far as can be known.
+func (w *Writer) current(e *entry) bitset.Set {
+	if !w.find(e) {
+		return e.told.CPUs
+	}
+	dir := e.levels[len(e.levels)-1]
+	cpus, _ := w.fs.List(dir, cgroup.CPUs)
+	if cpus.Empty() {
+		cpus, _ = w.fs.List(dir, cgroup.CPUs+".effective")
+	}
+	return cpus
 }

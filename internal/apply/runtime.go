@@ -33,7 +33,7 @@ func (e *entry) tell() Update {
 	} else if e.told.Unthrottled {
 		u.Quota = e.ownQuota
 	}
-	e.told = e.Settings
+	e.told, e.lastCPUs = e.Settings, bitset.Set{}
 	return u
 }
 
@@ -67,14 +67,16 @@ func (w *Writer) Owed() []Update {
 // Reported records the runtime's copy of a container's settings.
 func (w *Writer) Reported(id string, settings node.Settings) {
 	if e := w.container(id); e != nil {
-		e.told = settings
+		e.told, e.lifted = settings, e.lifted || settings.Unthrottled
 	}
 }
 
 // Creating returns the target of a container that has no cgroup yet, for the runtime to apply.
 func (w *Writer) Creating(id string) node.Target {
 	e := w.container(id)
-	e.queued, e.told, e.unitKnows = false, e.Settings, true // the runtime tells systemd
+	if e.queued = false; !w.DryRun {
+		e.told, e.unitKnows = e.Settings, true // the runtime tells systemd
+	}
 	return e.Target
 }
 
@@ -83,7 +85,7 @@ func (w *Writer) Creating(id string) node.Target {
 // copy is right already, as are the container's files.
 func (w *Writer) Updating(id string) (u Update, current bool) {
 	e := w.container(id)
-	if e == nil {
+	if e == nil || w.DryRun {
 		return Update{}, false
 	}
 	current = e.settled && e.runtimeKnows()
@@ -94,7 +96,7 @@ func (w *Writer) Updating(id string) (u Update, current bool) {
 // with values that have been overtaken since.
 func (w *Writer) Written(id string) {
 	if e := w.container(id); e != nil {
-		e.settled, e.unitKnows = false, e.unitKnows && e.runtimeKnows()
+		e.settled, e.unitKnows, e.lastCPUs = false, e.unitKnows && e.runtimeKnows(), bitset.Set{}
 		w.enqueue(e)
 	}
 }

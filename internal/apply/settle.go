@@ -20,6 +20,9 @@ const (
 	quietSpell     = 10 * time.Second
 	// slowestRepair is the most that corral backs off, so drift still lasts under a second.
 	slowestRepair = 750 * time.Millisecond
+	// inotify echoes corral's own writes. Reading those files again waits this
+	// long, so as not to compete with the start of the container that moved them.
+	echoDelay = 300 * time.Millisecond
 )
 
 // find looks for an entry's cgroup, and reports whether corral can manage it.
@@ -39,12 +42,19 @@ func (w *Writer) find(e *entry) bool {
 
 // settle makes one cgroup match its target.
 func (w *Writer) settle(e *entry) {
+	if w.DryRun {
+		if e.Kind == node.KindPod && !e.Unthrottled {
+			w.drop(e)
+		}
+		return
+	}
 	delete(w.later, e)
 	e.vacating = false
-	err := error(fs.ErrNotExist)
+	w.notePartition(e)
+	err := fs.ErrNotExist
 	if w.find(e) {
 		// Watch first, so that no write can fall between the check and the watch.
-		watched := w.watcher.watch(e, w.files(e))
+		watched := w.watch(e)
 		if err = w.write(e); !watched && e.Started {
 			w.retry(e, slowestRepair)
 		}
@@ -55,7 +65,9 @@ func (w *Writer) settle(e *entry) {
 	switch e.settled = err == nil && e.Started; {
 	case err == nil:
 		e.failure = nil
-		delete(w.owed, e)
+		if !w.releasing {
+			delete(w.owed, e)
+		}
 		w.tellSystemd(e)
 	case kfile.Gone(err):
 		e.failure = nil
@@ -78,8 +90,13 @@ func (w *Writer) retry(e *entry, after time.Duration) {
 	signal(w.wake)
 }
 
-// files lists what corral keeps right in a cgroup.
-func (w *Writer) files(e *entry) (files []string) {
+// watch has inotify watch the files that corral keeps right in a cgroup.
+func (w *Writer) watch(e *entry) bool {
+	concerns := concerns{len(e.levels), !e.Mems.Empty(), e.Unthrottled, e.Tuning.Isolate}
+	if e.watched == concerns {
+		return true
+	}
+	var files []string
 	for _, dir := range e.levels {
 		if !e.CPUs.Empty() {
 			files = append(files, w.fs.CpusetDir(dir)+"/"+cgroup.CPUs)
@@ -91,11 +108,35 @@ func (w *Writer) files(e *entry) (files []string) {
 			files = append(files, w.fs.CPUDir(dir)+"/"+w.fs.QuotaFile())
 		}
 	}
-	return files
+	if e.Tuning.Isolate {
+		files = append(files, w.fs.CpusetDir(e.Cgroup.Dir)+"/"+cgroup.PartitionFile)
+	}
+	ok := w.watcher.watch(e, files)
+	if e.watched = concerns; !ok || !e.Started {
+		e.watched.levels = 0
+	}
+	return ok
+}
+
+// concerns is what decides the files to watch.
+type concerns struct {
+	levels                 int
+	mems, quota, partition bool
 }
 
 func (w *Writer) write(e *entry) error {
-	cpus, err := writeList(w.fs, e.levels, cgroup.CPUs, e.CPUs)
+	var cpus bool
+	var err error
+	if len(e.levels) == 1 && !e.lastCPUs.Empty() && !e.lastCPUs.Equal(e.CPUs) {
+		// The common case, a neighbour that moves, needs no read to know that its value changes.
+		err = w.fs.SetList(e.levels[0], cgroup.CPUs, e.CPUs)
+		cpus, e.echoUntil = err == nil, time.Now().Add(echoDelay)
+	} else {
+		cpus, err = writeList(w.fs, e.levels, cgroup.CPUs, e.CPUs)
+	}
+	if e.lastCPUs = e.CPUs; err != nil || !e.Started {
+		e.lastCPUs = bitset.Set{}
+	}
 	if kfile.Gone(err) {
 		return err
 	}

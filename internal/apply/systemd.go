@@ -60,14 +60,6 @@ func (w *Writer) InFlight(id string) <-chan struct{} {
 	return nil
 }
 
-// SystemdPending counts the units whose copy in systemd is not yet right.
-func (w *Writer) SystemdPending() int {
-	if w.systemd.sending != nil {
-		return len(w.systemd.queue) + 1
-	}
-	return len(w.systemd.queue)
-}
-
 func (w *Writer) runSystemd(ctx context.Context) {
 	client := systemd.NewClient(filepath.Join(w.HostRoot, systemd.Socket))
 	defer client.Close()

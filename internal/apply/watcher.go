@@ -2,48 +2,51 @@ package apply
 
 import (
 	"context"
-	"slices"
+	"encoding/binary"
 	"sync"
+	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
 
 	"github.com/corral-nri/corral/internal/kfile"
 )
 
+// batchEvery is the pause between reads of inotify. Moving neighbours raises
+// an event for each, and waking a thread for every one, as fsnotify does, costs
+// more than the writes.
+const batchEvery = 25 * time.Millisecond
+
 // A watcher hears of writes to the managed files. Without inotify, or past its
 // limits, it says so and the writer polls instead.
 type watcher struct {
-	notify *fsnotify.Watcher
-	// These two are guarded by the writer's lock.
-	files   map[*entry][]string
-	entries map[string]*entry
+	// These are guarded by the writer's lock.
+	fd      int // -1 without inotify
+	watches map[*entry][]int
+	entries map[int]*entry
 
 	// The events have a lock of their own, so that they are read while a hook runs.
-	mu         sync.Mutex
-	written    map[string]struct{}
-	overflowed bool
-	wake       chan<- struct{}
+	mu      sync.Mutex
+	written map[int]struct{}
 }
 
-func newWatcher(wake chan<- struct{}) *watcher {
-	notify, err := fsnotify.NewWatcher()
+const overflow = -1 // the watch of the event that says that others were lost
+
+func newWatcher() *watcher {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
 	if err != nil {
 		logrus.WithError(err).Warn("no inotify, so cgroups are polled; raise fs.inotify.max_user_instances")
 	}
-	return &watcher{notify: notify, files: map[*entry][]string{}, entries: map[string]*entry{}, wake: wake}
+	return &watcher{fd: fd, watches: map[*entry][]int{}, entries: map[int]*entry{}, written: map[int]struct{}{}}
 }
 
 // watch makes files the ones watched for an entry.
 func (w *watcher) watch(e *entry, files []string) (ok bool) {
-	if w.notify == nil || slices.Equal(w.files[e], files) {
-		return w.notify != nil
-	}
 	w.forget(e)
 	ok = true
 	for _, file := range files {
-		if err := w.notify.Add(file); err == nil {
-			w.files[e], w.entries[file] = append(w.files[e], file), e
+		if id, err := unix.InotifyAddWatch(w.fd, file, unix.IN_MODIFY); err == nil {
+			w.watches[e], w.entries[id] = append(w.watches[e], id), e
 		} else if !kfile.Gone(err) {
 			ok = false
 		}
@@ -52,46 +55,51 @@ func (w *watcher) watch(e *entry, files []string) (ok bool) {
 }
 
 func (w *watcher) forget(e *entry) {
-	for _, file := range w.files[e] {
-		_ = w.notify.Remove(file) // fails if the kernel dropped the watch with the file
-		delete(w.entries, file)
+	for _, id := range w.watches[e] {
+		_, _ = unix.InotifyRmWatch(w.fd, uint32(id)) // fails if the kernel dropped the watch with the file
+		delete(w.entries, id)
 	}
-	delete(w.files, e)
+	delete(w.watches, e)
 }
 
-func (w *watcher) run(ctx context.Context) {
-	if w.notify == nil {
+// run signals wake after each batch of events, until ctx ends.
+func (w *watcher) run(ctx context.Context, wake chan<- struct{}) {
+	var stop [2]int
+	if w.fd < 0 || unix.Pipe2(stop[:], unix.O_CLOEXEC) != nil {
 		return
 	}
-	defer w.notify.Close() //nolint:errcheck // nothing is left to do about it
-	for {
-		var event fsnotify.Event
-		var lost error
-		select {
-		case <-ctx.Done():
-			return
-		case event = <-w.notify.Events:
-		case lost = <-w.notify.Errors:
-		}
+	defer unix.Close(stop[0]) //nolint:errcheck // nothing is written
+	context.AfterFunc(ctx, func() { _ = unix.Close(stop[1]) })
+	buffer := make([]byte, 1024*unix.SizeofInotifyEvent)
+	for ctx.Err() == nil {
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(w.fd), Events: unix.POLLIN}, {Fd: int32(stop[0])}}, -1) // if interrupted, the read finds nothing
+		n, _ := unix.Read(w.fd, buffer)
 		w.mu.Lock()
-		if w.written == nil {
-			w.written = map[string]struct{}{}
+		for at := 0; at < n; at += unix.SizeofInotifyEvent { // events of files have no name
+			w.written[int(int32(binary.NativeEndian.Uint32(buffer[at:])))] = struct{}{}
 		}
-		w.written[event.Name], w.overflowed = struct{}{}, w.overflowed || lost != nil
 		w.mu.Unlock()
-		signal(w.wake)
+		if signal(wake); n < len(buffer) {
+			time.Sleep(batchEvery)
+		}
 	}
+}
+
+func (w *watcher) close() {
+	_ = unix.Close(w.fd) // nothing is written
+	w.fd = -1
 }
 
 // take returns the entries that were written since the last call, or all if events were lost.
 func (w *watcher) take() (written []*entry, all bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for file := range w.written {
-		if e := w.entries[file]; e != nil {
+	for id := range w.written {
+		if e := w.entries[id]; e != nil {
 			written = append(written, e)
 		}
 	}
-	all, w.written, w.overflowed = w.overflowed, nil, false
+	_, all = w.written[overflow]
+	clear(w.written)
 	return written, all
 }

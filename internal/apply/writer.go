@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/corral-nri/corral/internal/bitset"
 	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
@@ -17,6 +18,8 @@ type Options struct {
 	HostRoot string
 	// ReplyOnly sends containers' updates through the runtime wherever there is a reply to carry them.
 	ReplyOnly bool
+	// DryRun writes nothing, and owes the runtime nothing.
+	DryRun bool
 }
 
 // Writer tracks each managed cgroup. Its caller holds the lock for every method but Run.
@@ -32,9 +35,13 @@ type Writer struct {
 	later   map[*entry]struct{} // to be settled again at their retryAt
 	wake    chan struct{}
 
-	watcher *watcher
-	systemd systemdQueue
-	repairs status.Repairs
+	watcher    *watcher
+	systemd    systemdQueue
+	partitions partitions
+	repairs    status.Repairs
+
+	inherited map[string]int64 // the quotas that an earlier corral lifted, until a target claims them
+	releasing bool
 }
 
 // An entry is a target, and what is known of its cgroup.
@@ -43,11 +50,12 @@ type entry struct {
 	levels  []string // its folders; nil until they have been seen
 	dropped bool
 
-	queued   bool
-	checking bool
-	vacating bool // it gives up exclusive CPUs, so it goes before those that get them
-	settled  bool // its files matched when last read, so a difference is drift
-	failure  error
+	queued     bool
+	checking   bool
+	vacating   bool // it gives up exclusive CPUs, so it goes before those that get them
+	settled    bool // its files matched when last read, so a difference is drift
+	failure    error
+	unisolated error // why the partition that it should have is not there
 
 	told          node.Settings // the runtime's copy, as far as corral knows
 	unitKnows     bool          // whether systemd's copy matches
@@ -55,6 +63,10 @@ type entry struct {
 	ownQuota      int64         // that quota; 0 if unknown
 	quotaReturned bool          // so systemd's copy needs it too
 	migrating     bool          // its memory is being moved
+
+	watched   concerns
+	lastCPUs  bitset.Set // in its file when last seen; empty if the runtime may have written since
+	echoUntil time.Time
 
 	retryAt    time.Time
 	lastRepair time.Time
@@ -68,7 +80,8 @@ func New(lock sync.Locker, options Options) *Writer {
 		entries: map[node.Key]*entry{}, owed: map[*entry]struct{}{}, later: map[*entry]struct{}{},
 		wake: make(chan struct{}, 1),
 	}
-	w.watcher = newWatcher(w.wake)
+	w.watcher = newWatcher()
+	w.partitions = partitions{roots: map[*entry]struct{}{}, claimed: map[string]struct{}{}}
 	w.systemd.wake = make(chan struct{}, 1)
 	return w
 }
@@ -80,7 +93,7 @@ func (w *Writer) FS() cgroup.FS { return w.fs }
 func (w *Writer) Reconnect() {
 	w.fs = cgroup.Open(w.HostRoot)
 	for _, e := range w.entries {
-		e.unitKnows = false
+		e.unitKnows, e.lastCPUs = false, bitset.Set{}
 		w.enqueue(e)
 	}
 }
@@ -96,18 +109,20 @@ func (w *Writer) Set(changes node.Changes) {
 		t := &changes.Set[i]
 		e := w.entries[t.Key]
 		if e == nil {
-			e = &entry{}
+			e = &entry{Target: *t}
 			w.entries[t.Key] = e
+			w.inherit(e)
 		}
 		if t.Quota != 0 && (!t.StaleQuota || e.ownQuota == 0) {
 			e.ownQuota = max(0, t.Quota)
 		}
-		if !e.Equal(t.Settings) || e.Key != t.Key {
+		if !e.Equal(t.Settings) || e.Tuning.Isolate != t.Tuning.Isolate {
 			e.settled, e.unitKnows, e.vacating = false, false, e.vacating || !e.Own.Within(t.Own)
 		}
-		if e.Target, e.lifted = *t, e.lifted || t.Unthrottled; !e.settled {
+		if e.Target, e.lifted = *t, e.lifted || t.Unthrottled || w.releasing; !e.settled || w.releasing {
 			w.enqueue(e)
 		}
+		w.notePartition(e)
 	}
 }
 
@@ -120,6 +135,7 @@ func (w *Writer) enqueue(e *entry) {
 func (w *Writer) drop(e *entry) {
 	e.dropped, e.queued = true, false
 	w.watcher.forget(e)
+	w.notePartition(e)
 	delete(w.entries, e.Key)
 	delete(w.owed, e)
 	delete(w.later, e)
@@ -138,6 +154,8 @@ func (w *Writer) Flush(deadline time.Time, replying bool) {
 		}
 		return 2
 	}
+	w.shrinkPartitions()
+	defer w.growPartitions()
 	queue := w.queue
 	slices.SortStableFunc(queue, func(a, b *entry) int { return turn(a) - turn(b) })
 	w.queue = nil
@@ -147,12 +165,17 @@ func (w *Writer) Flush(deadline time.Time, replying bool) {
 		}
 		e.queued = false
 		switch {
+		case w.DryRun:
+			w.settle(e)
 		case replying && w.ReplyOnly && e.Kind == node.KindContainer:
 			w.owe(e)
 		case time.Now().After(deadline) && w.find(e):
 			w.enqueue(e)
 		default:
 			w.settle(e)
+		}
+		if w.releasing && !e.told.CPUs.Empty() {
+			w.owe(e)
 		}
 	}
 	if len(w.queue) > 0 {

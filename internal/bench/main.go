@@ -40,7 +40,7 @@ func run(s *setup, only string) (err error) {
 	defer os.RemoveAll(s.dir) //nolint:errcheck // a temporary folder
 	logrus.SetOutput(io.Discard)
 	s.noop = filepath.Join(filepath.Dir(s.corral), "noop")
-	build := exec.Command("go", "build", "-tags", "nri_no_wasm", "-o", s.noop, "github.com/corral-nri/corral/internal/bench/noop")
+	build := exec.Command("go", "build", "-o", s.noop, "github.com/corral-nri/corral/internal/bench/noop")
 	if build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr; build.Run() != nil {
 		return errors.New("cannot build the baseline plugin")
 	}

@@ -3,11 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/render"
+	"github.com/corral-nri/corral/internal/tune"
 )
 
 type checkResult struct {
@@ -29,7 +31,11 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, problems := layOut(m, args[0])
+		layout, problems := layOut(m, args[0])
+		if layout != nil && !machine.example {
+			problems = append(problems, tune.Unsupported(machine.hostRoot, m, layout.Config())...)
+			slices.SortStableFunc(problems, func(a, b config.Problem) int { return a.Line - b.Line })
+		}
 		result := checkResult{args[0], problems.Err() == nil, append(config.Problems{}, problems...)}
 		return verdict(show(cmd, output, result, drawCheck), !result.Valid)
 	}

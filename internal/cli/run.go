@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -19,6 +21,8 @@ func runCommand() *cobra.Command {
 	nriSocketFlag(cmd, &options.NRISocket)
 	hostRootFlag(cmd, &options.HostRoot)
 	stateDirFlag(cmd, &options.StateDir)
+	cmd.Flags().StringVar(&options.Listen, "listen", "", "serve /healthz, /readyz and /metrics on this address, such as 127.0.0.1:9467")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "change nothing; the log and the status show what would be done")
 	updates := choiceFlag(cmd, "updates", "", "move neighbours by writing their cgroups, or through the runtime, which is slower", "direct", "reply")
 	level := choiceFlag(cmd, "log-level", "", "the least that is logged", "info", "debug", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -31,6 +35,7 @@ func runCommand() *cobra.Command {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal ends the process at once
+		shrinkRuntime()
 		log := daemon.NewLogQueue(os.Stderr)
 		defer log.Flush()
 		logrus.SetOutput(log)
@@ -39,4 +44,15 @@ func runCommand() *cobra.Command {
 		return daemon.Run(ctx, options)
 	}
 	return cmd
+}
+
+// shrinkRuntime keeps Go's own memory from growing with the machine. Hooks come
+// one at a time, so more threads would buy nothing.
+func shrinkRuntime() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }

@@ -30,7 +30,10 @@ type Controller struct {
 	node   *node.Node
 	writer *apply.Writer
 
+	tuning tuning
+
 	connected bool
+	knowsNode bool // whether it has ever been synchronized
 	runtime   status.Runtime
 	// resizes holds, for each resize that the runtime has yet to confirm, what the container had before.
 	resizes map[string]resize
@@ -38,7 +41,7 @@ type Controller struct {
 
 // New returns a controller of a node without containers.
 func New(layout *allocator.Layout, options apply.Options) *Controller {
-	c := &Controller{resizes: map[string]resize{}}
+	c := &Controller{resizes: map[string]resize{}, tuning: tuning{due: make(chan struct{}, 1)}}
 	c.node = node.New(layout, Locator(options.HostRoot, func() *topology.Machine { return c.node.Layout().Machine() }))
 	c.writer = apply.New(&c.mu, options)
 	return c
@@ -46,9 +49,10 @@ func New(layout *allocator.Layout, options apply.Options) *Controller {
 
 // Run does the background work until ctx ends.
 func (c *Controller) Run(ctx context.Context) {
-	var writer sync.WaitGroup
-	defer writer.Wait()
-	writer.Go(func() { c.writer.Run(ctx) })
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { c.writer.Run(ctx) })
+	workers.Go(func() { c.runTuning(ctx) })
 	for sweeps := time.Tick(sweepEvery); ; {
 		select {
 		case <-ctx.Done():
@@ -80,12 +84,21 @@ func (c *Controller) Sweep(now time.Time) {
 	})
 }
 
+// takeChanges hands what has changed to the writer and the tuner.
+func (c *Controller) takeChanges() {
+	c.writer.Set(c.node.Changes())
+	select {
+	case c.tuning.due <- struct{}{}:
+	default:
+	}
+}
+
 // change makes a change that has no reply, and is in no hurry: the background writes it.
 func (c *Controller) change(do func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	do()
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	c.writer.Flush(time.Now().Add(time.Millisecond), false)
 }
 
@@ -95,7 +108,7 @@ func (c *Controller) event(do func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	do()
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	c.writer.Flush(deadline, false)
 }
 
@@ -125,5 +138,9 @@ func (c *Controller) Report() *status.Report {
 	report := c.node.Report()
 	report.Connected, report.Runtime = c.connected, c.runtime
 	c.writer.Describe(report)
+	report.Warnings = append(report.Warnings, c.tuning.warnings...)
+	if c.tuning.lost != nil {
+		report.Warnings = append(report.Warnings, "the values to restore were lost: "+c.tuning.lost.Error())
+	}
 	return report
 }

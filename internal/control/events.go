@@ -38,7 +38,7 @@ func (c *Controller) Create(p node.Pod, spec node.Container) (node.Target, []app
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	err := c.node.Create(c.inspectPod(p), spec, now)
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	if err != nil {
 		c.writer.Flush(now.Add(replyWithin), false)
 		return node.Target{}, nil, err
@@ -82,7 +82,7 @@ func (c *Controller) Stop(id string) []apply.Update {
 	defer c.mu.Unlock()
 	c.node.Stop(id)
 	delete(c.resizes, id)
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	c.writer.Flush(deadline, true)
 	return c.writer.Owed()
 }

@@ -47,7 +47,7 @@ func (c *Controller) Update(p node.Pod, id string, describe func() Seen, change 
 		to.MilliCPU = cgroup.MilliCPU(change.Shares)
 	}
 	err := c.node.Resize(id, to, now)
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	c.writer.Flush(now.Add(replyWithin), err == nil)
 	if err != nil {
 		return Answer{}, err

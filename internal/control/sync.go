@@ -60,12 +60,13 @@ func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) 
 		found[i] = inspect(cgroups, &seen[i])
 	}
 	c.node.Sync(pods, found, pauses)
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	for i := range seen {
 		c.writer.Reported(seen[i].ID, seen[i].Settings)
 	}
+	c.writer.UndoLeftovers()
 	c.writer.Flush(deadline, true)
-	c.connected, c.runtime = true, runtime
+	c.connected, c.knowsNode, c.runtime = true, true, runtime
 	clear(c.resizes)
 	return c.writer.Owed()
 }
@@ -78,6 +79,6 @@ func (c *Controller) discover(p node.Pod, id string, describe func() Seen) {
 	seen := describe()
 	c.node.RunPod(c.inspectPod(p))
 	c.node.Discover([]node.Found{inspect(c.writer.FS(), &seen)}, nil)
-	c.writer.Set(c.node.Changes())
+	c.takeChanges()
 	c.writer.Reported(id, seen.Settings)
 }

@@ -5,15 +5,18 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/corral-nri/corral/internal/apply"
 	"github.com/corral-nri/corral/internal/control"
+	"github.com/corral-nri/corral/internal/metrics"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/plugin"
 )
@@ -27,46 +30,76 @@ type Options struct {
 	NRISocket string
 	HostRoot  string
 	StateDir  string
+	Listen    string
 	ReplyOnly bool
+	DryRun    bool
 }
 
 type daemon struct {
 	Options
 	layouts    *layouts
 	controller *control.Controller
-	standby    atomic.Bool
+	metrics    *metrics.Metrics // nil without Listen
+	state      atomic.Pointer[status.Mode]
+	// interruptions are run between two connections.
+	interruptions chan func(context.Context)
 }
+
+func newDaemon(options Options) (*daemon, error) {
+	layouts, err := loadLayout(options.HostRoot, options.Config)
+	if err != nil {
+		return nil, err
+	}
+	d := &daemon{Options: options, layouts: layouts, interruptions: make(chan func(context.Context))}
+	d.controller = control.New(layouts.current, apply.Options{HostRoot: options.HostRoot, ReplyOnly: options.ReplyOnly, DryRun: options.DryRun})
+	layouts.apply = d.controller.SetLayout
+	if options.Listen != "" {
+		d.metrics = metrics.New(d.report)
+	}
+	d.setMode(status.Standby)
+	return d, nil
+}
+
+func (d *daemon) mode() status.Mode        { return *d.state.Load() }
+func (d *daemon) setMode(mode status.Mode) { d.state.Store(&mode) }
 
 // Run serves the node until ctx ends.
 func Run(ctx context.Context, options Options) error {
-	layouts, err := loadLayout(options.HostRoot, options.Config)
+	d, err := newDaemon(options)
 	if err != nil {
 		return err
 	}
-	d := &daemon{Options: options, layouts: layouts}
-	d.controller = control.New(layouts.current, apply.Options{HostRoot: options.HostRoot, ReplyOnly: options.ReplyOnly})
-	layouts.apply = d.controller.SetLayout
-
 	lock := newNodeLock(options.NRISocket)
-	defer lock.release() // last, so that a successor finds the status socket free
+	defer lock.release() // last, so that a successor finds the sockets free
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	// A copy that waits may share its state folder with the one that acts.
-	d.standby.Store(true)
-	serving := d.serveStatus(ctx, &background)
-	if serving != nil && !errors.Is(serving, fs.ErrExist) {
-		return serving
+	// A copy that waits may share its state folder and its port with the one that acts.
+	var postponed []func(context.Context, *sync.WaitGroup) error
+	for _, serve := range []func(context.Context, *sync.WaitGroup) error{d.serveStatus, d.serveMetrics} {
+		switch err := serve(ctx, &background); {
+		case options.DryRun && errors.Is(err, fs.ErrExist):
+			return fmt.Errorf("%w; give the dry run another --state-dir", err)
+		case !options.DryRun && (errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.EADDRINUSE)):
+			postponed = append(postponed, serve)
+		case err != nil:
+			return err
+		}
 	}
-	background.Go(func() { layouts.follow(ctx) })
-	if err := lock.acquire(ctx); err != nil || ctx.Err() != nil {
-		return err
+	background.Go(func() { d.layouts.follow(ctx) })
+	if options.DryRun {
+		d.setMode(status.DryRun)
+	} else {
+		if err := lock.acquire(ctx); err != nil || ctx.Err() != nil {
+			return err
+		}
+		d.controller.TakeOver(options.StateDir)
+		d.setMode(status.Active)
 	}
-	d.standby.Store(false)
-	if serving != nil {
-		if err := d.serveStatus(ctx, &background); err != nil {
+	for _, serve := range postponed {
+		if err := serve(ctx, &background); err != nil {
 			return err
 		}
 	}
@@ -75,32 +108,59 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (d *daemon) stayConnected(ctx context.Context, lock *nodeLock) error {
-	p := &plugin.Plugin{Controller: d.controller, Socket: d.NRISocket, Configured: d.layouts.configure}
+	var reported atomic.Bool
+	p := &plugin.Plugin{Controller: d.controller, Socket: d.NRISocket, Passive: d.DryRun, Configured: d.layouts.configure}
+	p.Synchronized = func() {
+		if reported.Store(false); d.DryRun {
+			go logMoves(d.controller)
+		}
+	}
+	if d.metrics != nil {
+		p.Observe = d.metrics.Observe
+	}
 	if plugin.Preinstalled() {
 		return p.Serve(ctx) // the runtime starts a new process when it comes back
 	}
-	var reported atomic.Bool
-	p.Synchronized = func() { reported.Store(false) }
-	for {
-		if err := lock.confirm(); err != nil {
-			return err
-		}
-		if err := p.Serve(ctx); err != nil && ctx.Err() == nil && !reported.Swap(true) {
-			logrus.WithError(err).Warn("waiting for the runtime; if it is running, `corral doctor` says how to enable NRI")
-		}
+	for ctx.Err() == nil {
+		connection, disconnect := context.WithCancel(ctx)
+		ended := make(chan error, 1)
+		go func() {
+			if d.mode() == status.Released {
+				<-connection.Done()
+			} else if err := lock.confirm(); err != nil {
+				ended <- err
+				return
+			} else if err := p.Serve(connection); err != nil && connection.Err() == nil && !reported.Swap(true) {
+				logrus.WithError(err).Warn("waiting for the runtime; if it is running, `corral doctor` says how to enable NRI")
+			}
+			ended <- nil
+		}()
 		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(retryEvery):
+		case err := <-ended:
+			if disconnect(); err != nil {
+				return err
+			}
+			time.Sleep(retryEvery)
+		case interruption := <-d.interruptions:
+			disconnect()
+			<-ended
+			interruption(ctx)
+		}
+	}
+	return nil
+}
+
+// logMoves tells what a dry run would do to the containers that run already.
+func logMoves(controller *control.Controller) {
+	for _, c := range controller.Report().Containers {
+		if !c.Current.Empty() && !c.Current.Equal(c.CPUs) {
+			logrus.WithFields(logrus.Fields{"container": c.FullName(), "pool": c.Pool, "from": c.Current, "to": c.CPUs}).Info("would move")
 		}
 	}
 }
 
 func (d *daemon) report() *status.Report {
 	report := d.controller.Report()
-	report.Mode, report.Config = status.Active, d.layouts.status()
-	if d.standby.Load() {
-		report.Mode = status.Standby
-	}
+	report.Mode, report.Config = d.mode(), d.layouts.status()
 	return report
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/filewatch"
 	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/internal/tune"
 	"github.com/corral-nri/corral/topology"
 )
 
@@ -34,6 +35,8 @@ type layouts struct {
 	rejected  error // why the file on disk is not the one in force
 	warnings  []string
 	loadNotes config.Problems // the warnings about the file itself
+
+	reloads, rejections uint64
 }
 
 func loadLayout(hostRoot, path string) (*layouts, error) {
@@ -68,7 +71,7 @@ func (l *layouts) accept(machine *topology.Machine, cfg *config.Config, problems
 
 func (l *layouts) use(layout *allocator.Layout, misfits config.Problems) {
 	l.current, l.warnings = layout, nil
-	for _, problems := range []config.Problems{l.loadNotes, misfits} {
+	for _, problems := range []config.Problems{l.loadNotes, misfits, tune.Unsupported(l.hostRoot, layout.Machine(), layout.Config())} {
 		for _, p := range problems {
 			l.warnings = append(l.warnings, p.String())
 			logrus.WithField("file", l.path).Warn(p)
@@ -99,8 +102,10 @@ func (l *layouts) reload() {
 		l.rejected = l.accept(l.current.Machine(), cfg, problems)
 	}
 	if log := logrus.WithField("file", l.path); l.rejected != nil {
+		l.rejections++
 		log.WithError(l.rejected).Error("the pool file is bad; the last good one stays")
 	} else {
+		l.reloads++
 		log.Info("reloaded the pool file")
 	}
 }
@@ -158,7 +163,7 @@ func (l *layouts) setMachine(machine *topology.Machine) {
 func (l *layouts) status() status.Config {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := status.Config{Path: l.path, Warnings: l.warnings}
+	s := status.Config{Path: l.path, Warnings: l.warnings, Reloads: l.reloads, Rejections: l.rejections}
 	if l.rejected != nil {
 		s.Error = l.rejected.Error()
 	}

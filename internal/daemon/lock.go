@@ -65,6 +65,9 @@ func (l *nodeLock) acquire(ctx context.Context) error {
 // confirm takes the lock again if its folder was wiped, as some runtimes' units
 // do on a restart. If another copy was quicker, this one must not go on.
 func (l *nodeLock) confirm() error {
+	if l.file == nil {
+		return nil // a dry run takes no lock
+	}
 	held, err := l.file.Stat()
 	if current, _ := os.Stat(l.path); err == nil && os.SameFile(held, current) {
 		return nil

@@ -32,16 +32,27 @@ func Read(path string) (string, error) {
 
 // Write replaces the text of a file that exists.
 func Write(path, text string) error {
-	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_WRONLY|unix.O_TRUNC|unix.O_CLOEXEC, 0) })
+	// O_TRUNC would raise a second inotify event for every write.
+	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0) })
 	if err == nil {
-		// Without the newline, an empty text would be no write at all.
-		_, err = retry(func() (int, error) { return unix.Write(fd, []byte(text+"\n")) })
-		_ = unix.Close(fd) // the kernel acts on the write, not on the close
+		err = replace(fd, []byte(text+"\n")) // without the newline, an empty text would be no write at all
+		_ = unix.Close(fd)                   // the kernel acts on the write, not on the close
 	}
 	if err != nil {
 		return &fs.PathError{Op: "write " + text + " to", Path: path, Err: err}
 	}
 	return nil
+}
+
+func replace(fd int, data []byte) error {
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) == nil && stat.Blocks > 0 { // a plain file, of a recorded host
+		if err := unix.Ftruncate(fd, 0); err != nil {
+			return err
+		}
+	}
+	_, err := retry(func() (int, error) { return unix.Write(fd, data) })
+	return err
 }
 
 // Gone reports whether an error means that the file is not there, or no longer.

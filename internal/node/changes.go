@@ -122,7 +122,7 @@ func (n *Node) Changes() Changes {
 	}
 	for dir, p := range n.liftChanged {
 		changes.Set = append(changes.Set, Target{
-			Key: Key{KindPod, dir}, Cgroup: p.Cgroup, Started: true, Quota: p.Quota, StaleQuota: true,
+			Key: Key{KindPod, dir}, Cgroup: p.Cgroup, Started: true, Quota: n.likelyQuota(p), StaleQuota: true,
 			Settings: Settings{Unthrottled: n.lifted[dir] != nil},
 		})
 	}
@@ -147,4 +147,20 @@ func (n *Node) followPools() {
 			}
 		}
 	}
+}
+
+// likelyQuota is a release's last resort for a pod whose quota was never seen.
+// The kubelet sets one only if every container has a limit.
+func (n *Node) likelyQuota(p *pod) (quota int64) {
+	lifted := false
+	for _, c := range p.containers {
+		if !n.released || c.Quota <= 0 {
+			return 0
+		}
+		quota, lifted = quota+c.Quota, lifted || c.exclusive()
+	}
+	if !lifted {
+		return 0
+	}
+	return max(quota, p.Quota)
 }

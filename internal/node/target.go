@@ -123,3 +123,13 @@ func (n *Node) Release() {
 		}
 	}
 }
+
+// Grants returns the targets of the containers that have CPUs of their own.
+func (n *Node) Grants() (targets []Target) {
+	for _, c := range n.containers {
+		if c.exclusive() && !n.released {
+			targets = append(targets, n.target(c))
+		}
+	}
+	return targets
+}

@@ -61,6 +61,10 @@ type Config struct {
 	Path     string   `json:"path,omitempty"`
 	Error    string   `json:"error,omitempty"` // why the file on disk is not the one in force
 	Warnings []string `json:"warnings,omitempty"`
+
+	// These count the changes of the file since corral started, good and bad.
+	Reloads    uint64 `json:"reloads"`
+	Rejections uint64 `json:"rejections"`
 }
 
 // Pool is a pool as it stands.
@@ -114,6 +118,7 @@ type Container struct {
 	Pool     string     `json:"pool"`
 	CPUs     bitset.Set `json:"cpus"` // its whole cpuset
 	MilliCPU int64      `json:"milliCPU"`
+	Current  bitset.Set `json:"current,omitzero"` // in a dry run, the cpuset that it really has
 
 	Exclusive     bool       `json:"exclusive"`
 	ExclusiveCPUs bitset.Set `json:"exclusiveCPUs,omitzero"` // CPUs, less those of a `shared` option

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/internal/daemon"
+	"github.com/corral-nri/corral/internal/render"
+)
+
+func releaseCommand() *cobra.Command {
+	var options daemon.Options
+	cmd := &cobra.Command{
+		Use:   "release",
+		Short: "Give every container all CPUs and its quota back, and undo all host tuning",
+		Long: "Give every container all CPUs and its quota back, and undo all host tuning.\n" +
+			"A daemon that is running does this itself, and then places nothing until it is restarted.",
+		Args: noArguments,
+	}
+	nriSocketFlag(cmd, &options.NRISocket)
+	hostRootFlag(cmd, &options.HostRoot)
+	stateDirFlag(cmd, &options.StateDir)
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		released, err := daemon.Release(cmd.Context(), options)
+		if err != nil {
+			return err
+		}
+		return show(cmd, output, released, func(w io.Writer, r daemon.Released, _ render.Style) error {
+			text := fmt.Sprintf("Containers released: %d. Host tuning is undone.\n", r.Containers)
+			if r.ByDaemon {
+				text += "The daemon places nothing more. Stop it for good, or it pins them again when it restarts.\n"
+			}
+			_, err := io.WriteString(w, text)
+			return err
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,43 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// BeginRelease makes every container's target all CPUs and its own quota. The
+// next synchronization carries that to the runtime's copies too.
+func (c *Controller) BeginRelease() {
+	c.change(func() {
+		c.node.Release()
+		c.writer.Release()
+	})
+}
+
+// FinishRelease waits for the writes, and undoes the host's tuning.
+func (c *Controller) FinishRelease(ctx context.Context) error {
+	c.event(func() {
+		c.knowsNode = true // even without a runtime, what is stored can be undone
+		c.writer.UndoLeftovers()
+	})
+	var unfinished error
+	for !c.idle() && unfinished == nil {
+		select {
+		case <-ctx.Done():
+			unfinished = errors.New("systemd has not taken every change; a daemon-reload may pin some containers again")
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	problems := append(c.tune(), unfinished)
+	if report := c.Report(); report.Repairs.Failing > 0 {
+		problems = append(problems, errors.New("some cgroups could not be written: "+report.Warnings[0]))
+	}
+	return errors.Join(problems...)
+}
+
+func (c *Controller) idle() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.writer.Idle()
+}

@@ -1,0 +1,101 @@
+package tune
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/restore"
+)
+
+// defaultAffinity is what a new interrupt gets. Unlike the others, it is only a mask.
+const defaultAffinity = "proc/irq/default_smp_affinity"
+
+func isIRQ(file string) bool { return strings.HasPrefix(file, "proc/irq/") }
+
+// unmovable reports the errors of a per-CPU or kernel-managed interrupt.
+func unmovable(err error) bool {
+	return errors.Is(err, unix.EIO) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL)
+}
+
+// Unmovable counts the interrupts that stay on granted CPUs, because the kernel will not move them.
+func (t *Tuner) Unmovable() int { return len(t.unmovable) }
+
+func (t *Tuner) planIRQs(settings map[string]setting, want Want) {
+	if want.IRQsAway.Empty() {
+		return
+	}
+	files := []string{defaultAffinity}
+	entries, _ := os.ReadDir(filepath.Join(t.root, "proc/irq")) // `corral check` tells of a host without it
+	for _, entry := range entries {
+		if entry.IsDir() {
+			files = append(files, "proc/irq/"+entry.Name()+"/smp_affinity_list")
+		}
+	}
+	for _, file := range files {
+		current, err := t.read(file)
+		if err != nil {
+			continue // the interrupt has been freed
+		}
+		original := current // which is also right if someone has set it since
+		if stored, known := t.store.Files[file]; known && stored.Written == current {
+			original = stored.Original
+		}
+		cpus, _ := bitset.Parse(original)
+		if file == defaultAffinity {
+			cpus = parseMask(original)
+		}
+		moved := awayFrom(cpus, want)
+		text := moved.String()
+		if file == defaultAffinity {
+			text = formatMask(moved, original)
+		}
+		if !moved.Equal(cpus) && t.unmovable[file] != text {
+			settings[file] = setting{restore.File{Original: original, Written: text}, current}
+		}
+	}
+}
+
+// awayFrom keeps as much of an interrupt's affinity as it can.
+func awayFrom(affinity bitset.Set, want Want) bitset.Set {
+	rest := affinity.Minus(want.IRQsAway)
+	switch {
+	case !affinity.Intersects(want.IRQsAway) || rest.Intersects(want.Online):
+		return rest
+	case want.Housekeeping.Empty():
+		return affinity
+	}
+	return want.Housekeeping
+}
+
+// parseMask reads the kernel's hexadecimal form, such as "ff,ffffffff".
+func parseMask(text string) bitset.Set {
+	var cpus []int
+	if mask, ok := new(big.Int).SetString(strings.ReplaceAll(text, ",", ""), 16); ok {
+		for cpu := range min(mask.BitLen(), bitset.Limit) {
+			if mask.Bit(cpu) == 1 {
+				cpus = append(cpus, cpu)
+			}
+		}
+	}
+	return bitset.Of(cpus...)
+}
+
+// formatMask writes a mask as wide as another, so that it reads back the same.
+func formatMask(cpus bitset.Set, like string) string {
+	mask := new(big.Int)
+	for cpu := range cpus.All() {
+		mask.SetBit(mask, cpu, 1)
+	}
+	text := fmt.Sprintf("%0*x", len(strings.ReplaceAll(like, ",", "")), mask)
+	for at := len(text) - 8; at > 0; at -= 8 {
+		text = text[:at] + "," + text[at:]
+	}
+	return text
+}
