@@ -6,15 +6,22 @@ LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/cli.version=$(VERSION)
 
 # Extra `go test` flags for the crictl suite, such as -run or -v.
 E2EFLAGS ?=
+# Those of the long chaos run. Add -seed N to repeat one.
+CHAOSFLAGS ?= -ops 5000
+CRUN ?= $(shell command -v crun)
 
 LAB_BIN    := test/bin
 CONTAINERD := $(addprefix $(LAB_BIN)/,containerd containerd-shim-runc-v2 ctr)
 RUNTIME    := $(CONTAINERD) $(LAB_BIN)/crictl $(LAB_BIN)/runc
+OLD_DIR    := $(LAB_BIN)/containerd-1.7
+OLD        := $(addprefix $(OLD_DIR)/,$(notdir $(CONTAINERD)))
+
+LAB_TEST := CGO_ENABLED=0 $(GO) -C test test -count=1
 
 # Only root can start the lab, so nobody else waits for its runtime to build.
 LAB := $(if $(filter 0,$(shell id -u)),lab)
 
-.PHONY: build install test test-unit test-e2e lint vet bench demo lab clean
+.PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab clean
 
 build:
 	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/corral ./cmd/corral
@@ -29,7 +36,17 @@ test-unit:
 
 # Verbose without root, or `go test` would hide why every test was skipped.
 test-e2e: build $(LAB)
-	CGO_ENABLED=0 $(GO) -C test test -count=1 -timeout 30m $(if $(LAB),,-v) $(E2EFLAGS) ./...
+	$(LAB_TEST) -timeout 30m $(if $(LAB),,-v) $(E2EFLAGS) ./...
+
+# The three pairs that test-e2e leaves out.
+test-runtimes: build lab $(OLD)
+	@test -x "$(CRUN)" || { echo "Install crun, or name it: make $@ CRUN=/path/to/crun"; exit 1; }
+	LAB_OCI_RUNTIME=$(CRUN) $(LAB_TEST) -timeout 30m $(E2EFLAGS) ./e2e
+	LAB_CONTAINERD_DIR=$(CURDIR)/$(OLD_DIR) $(LAB_TEST) -timeout 30m $(E2EFLAGS) ./e2e
+	LAB_CONTAINERD_DIR=$(CURDIR)/$(OLD_DIR) LAB_OCI_RUNTIME=$(CRUN) $(LAB_TEST) -timeout 30m $(E2EFLAGS) ./e2e
+
+test-chaos: build lab
+	$(LAB_TEST) -timeout 0 -v ./chaos $(CHAOSFLAGS)
 
 lint:
 	golangci-lint run ./...
@@ -57,6 +74,12 @@ $(CONTAINERD):
 	@echo "Building $(@F), once. The first one takes a few minutes."
 	@CGO_ENABLED=0 $(GO) -C test/tools build -tags 'no_btrfs no_devmapper no_zfs' -ldflags '-s -w' \
 		-o $(CURDIR)/$@ github.com/containerd/containerd/v2/cmd/$(@F)
+	@touch $@
+
+$(OLD): test/tools-1.7/go.mod
+	@echo "Building $(@F) 1.7, once."
+	@CGO_ENABLED=0 $(GO) -C test/tools-1.7 build -tags 'no_aufs no_btrfs no_devmapper no_zfs' -ldflags '-s -w' \
+		-o $(CURDIR)/$@ github.com/containerd/containerd/cmd/$(@F)
 	@touch $@
 
 $(LAB_BIN)/crictl:

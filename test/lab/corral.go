@@ -17,11 +17,22 @@ const (
 
 // Status is the part of `corral status -o json` that the lab relies on.
 type Status struct {
+	Mode       string            `json:"mode"`
+	Warnings   []string          `json:"warnings"`
+	Repairs    Repairs           `json:"repairs"`
 	Connected  bool              `json:"connected"`
 	Containers []ContainerStatus `json:"containers"`
 	Config     struct {
 		Error string `json:"error"`
 	} `json:"config"`
+}
+
+// Repairs counts what corral has put back, and the cgroups where it cannot.
+type Repairs struct {
+	CPUs      int `json:"cpus"`
+	Quota     int `json:"quota"`
+	Contested int `json:"contested"`
+	Failing   int `json:"failing"`
 }
 
 // ContainerStatus is one container, as corral believes it to be placed.
@@ -31,6 +42,9 @@ type ContainerStatus struct {
 	Name      string `json:"name"`
 	Pool      string `json:"pool"`
 	CPUs      string `json:"cpus"`
+	Current   string `json:"current"`
+	Verified  bool   `json:"verified"`
+	Waiting   string `json:"waiting"`
 }
 
 // LaunchCorral starts `corral run` with extra arguments, and does not wait for it.
@@ -85,8 +99,11 @@ func (l *Lab) AskCorral(ctx context.Context, args ...string) (string, error) {
 }
 
 // Status returns corral's own view of the node.
-func (l *Lab) Status(ctx context.Context) (Status, error) {
-	output, err := l.AskCorral(ctx, "status", "-o", "json")
+func (l *Lab) Status(ctx context.Context) (Status, error) { return l.StatusAt(ctx, StateDir) }
+
+// StatusAt asks the corral that has that state folder.
+func (l *Lab) StatusAt(ctx context.Context, stateDir string) (Status, error) {
+	output, err := l.Run(ctx, l.Corral, "status", "-o", "json", "--state-dir", stateDir)
 	if err != nil {
 		return Status{}, err
 	}

@@ -76,6 +76,7 @@ func (c crictlClient) update(ctx context.Context, id string, resources *cri.Linu
 		fmt.Sprint("--cpu-period=", resources.GetCpuPeriod()),
 		fmt.Sprint("--cpu-quota=", resources.GetCpuQuota()),
 		fmt.Sprint("--memory=", resources.GetMemoryLimitInBytes()),
+		"--cpuset-cpus="+resources.GetCpusetCpus(),
 		id)
 }
 

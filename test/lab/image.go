@@ -55,3 +55,22 @@ func (l *Lab) checkImage(ctx context.Context) error {
 	}
 	return err
 }
+
+func (l *Lab) importImage(ctx context.Context, load func(ctx context.Context, archive string) error) error {
+	if l.checkImage(ctx) == nil {
+		return nil
+	}
+	const archiveFile = "probe.tar"
+	archive, err := imageArchive(l.tool("probe"))
+	if err != nil {
+		return err
+	}
+	if err := l.WriteFile(archiveFile, archive); err != nil {
+		return err
+	}
+	if err := load(ctx, l.Path(archiveFile)); err != nil {
+		return err
+	}
+	// CRI learns of the image from an event, a moment later.
+	return l.Eventually(ctx, l.checkImage)
+}

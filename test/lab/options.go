@@ -22,6 +22,8 @@ type Options struct {
 	ToolDir string
 	// ContainerdDir holds containerd, ctr and containerd-shim-runc-v2.
 	ContainerdDir string
+	// CRIO is a crio binary to run in place of containerd, with pinns beside it.
+	CRIO string
 	// OCIRuntime is the runc or crun binary.
 	OCIRuntime string
 	// CgroupDriver is the runtime's. The cgroup version is always the host's.
@@ -33,6 +35,8 @@ type Options struct {
 
 	// NRISnippet is a runtime config file to import. With one, the lab itself leaves NRI off.
 	NRISnippet string
+	// ExtraSnippet is another, which leaves NRI as it is.
+	ExtraSnippet string
 	// DirectCRI drives pods and containers over gRPC, not crictl, for bulk work and timing.
 	DirectCRI bool
 }
@@ -50,6 +54,7 @@ func OptionsFromEnv() (Options, error) {
 		Corral:        cmp.Or(os.Getenv("LAB_CORRAL"), filepath.Join(repo, "bin", "corral")),
 		ToolDir:       tools,
 		ContainerdDir: cmp.Or(os.Getenv("LAB_CONTAINERD_DIR"), tools),
+		CRIO:          os.Getenv("LAB_CRIO"),
 		OCIRuntime:    cmp.Or(os.Getenv("LAB_OCI_RUNTIME"), filepath.Join(tools, "runc")),
 		CgroupDriver:  cmp.Or(cgroup.Driver(os.Getenv("LAB_CGROUP_DRIVER")), cgroup.Cgroupfs),
 	}
@@ -106,8 +111,18 @@ func (o Options) Check() error {
 			return fmt.Errorf("run `make build lab`: %w", err)
 		}
 	}
+	if o.CRIO != "" {
+		for _, binary := range []string{o.CRIO, o.Pinns(), "conmon", "skopeo"} {
+			if _, err := exec.LookPath(binary); err != nil {
+				return fmt.Errorf("LAB_CRIO is set: %w", err)
+			}
+		}
+	}
 	return nil
 }
+
+// Pinns is CRI-O's helper that makes a pod's namespaces.
+func (o Options) Pinns() string { return filepath.Join(filepath.Dir(o.CRIO), "pinns") }
 
 func (o Options) tool(name string) string       { return filepath.Join(o.ToolDir, name) }
 func (o Options) containerd(name string) string { return filepath.Join(o.ContainerdDir, name) }
