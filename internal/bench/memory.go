@@ -1,18 +1,38 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 func (r *runtime) residentMiB() (float64, error) {
 	time.Sleep(time.Second) // lets background work end
-	stat, err := r.stat()
-	return float64(stat.ResidentMemory()) / (1 << 20), err
+	process, err := procfs.NewProc(r.plugin.Process.Pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return float64(status.VmRSS) / (1 << 20), err
 }
 
-func benchMemory(s *setup) error {
-	const churn, readings, target = 100_000, 5, 20
+// cpuTime sums the scheduler's count for each thread, which is finer than the process's ticks.
+func (r *runtime) cpuTime() (total time.Duration, err error) {
+	threads, err := procfs.AllThreads(r.plugin.Process.Pid)
+	for _, thread := range threads {
+		stat, statErr := thread.Schedstat()
+		total, err = total+time.Duration(stat.RunningNanoseconds), errors.Join(err, statErr)
+	}
+	return total, err
+}
+
+// beside runs a measure on corral and on the plugin that does nothing, each with 250 containers.
+func beside(s *setup, measure func(corral, noop *runtime) error, flags ...string) error {
 	root, err := newHost(s)
 	if err != nil {
 		return err
@@ -26,36 +46,86 @@ func benchMemory(s *setup) error {
 		return err
 	}
 	defer noop.close()
-	baseline, err := noop.residentMiB()
-	if err != nil {
-		return err
-	}
-	corral, err := startRuntime(s, pods, s.corralOn(root))
+	corral, err := startRuntime(s, pods, s.corralOn(root, flags...))
 	if err != nil {
 		return err
 	}
 	defer corral.close()
+	return measure(corral, noop)
+}
 
-	var resident []float64
-	for n := 0; n <= churn; n++ {
-		if n%(churn/readings) == 0 {
-			mib, err := corral.residentMiB()
-			if err != nil {
-				return err
-			}
-			resident = append(resident, mib)
-		}
-		cpus := 0
-		if n%50 == 0 { // each of these rewrites 450 cgroups, twice
-			cpus = 2
-		}
-		if _, _, err := corral.cycle(newPod(len(pods)+n, cpus)); err != nil {
+func printResident(what string, corral, noop *runtime, target float64) error {
+	figure, err := corral.residentMiB()
+	baseline, baselineErr := noop.residentMiB()
+	fmt.Printf("%s: %.1f MiB\n    a plugin that does nothing: %.1f MiB; ratio %.2f; target at most %g MiB: %s\n",
+		what, figure, baseline, figure/baseline, target, verdict(figure <= target))
+	return errors.Join(err, baselineErr)
+}
+
+func benchMemory(s *setup) error {
+	const churn, readings = 100_000, 5
+	return beside(s, func(corral, noop *runtime) error {
+		if err := printResident("resident memory, 250 containers", corral, noop, 20); err != nil {
 			return err
 		}
+		var resident []float64
+		for n := 1; n <= churn; n++ {
+			cpus := 0
+			if n%50 == 0 { // each of these rewrites 475 cgroups, twice
+				cpus = 2
+			}
+			if _, _, err := corral.cycle(newPod(churn+n, cpus)); err != nil {
+				return err
+			}
+			if n%(churn/readings) == 0 {
+				mib, err := corral.residentMiB()
+				if resident = append(resident, mib); err != nil {
+					return err
+				}
+			}
+		}
+		fmt.Printf("    after each 20,000 of 100,000 creates and removes: %.1f MiB; target flat (within 5%%): %s\n",
+			resident, verdict(resident[readings-1] <= 1.05*resident[0]))
+		return nil
+	})
+}
+
+func benchIdle(s *setup) error {
+	const window, scrapeEvery, target = time.Minute, 15 * time.Second, 0.2
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
 	}
-	fmt.Printf("resident memory, 250 containers: %.1f MiB\n    a plugin that does nothing: %.1f MiB; ratio %.2f; target at most %d MiB: %s\n",
-		resident[0], baseline, resident[0]/baseline, target, verdict(resident[0] <= target))
-	fmt.Printf("    after each 20,000 of 100,000 creates and removes: %.1f MiB; target flat (within 5%%): %s\n",
-		resident[1:], verdict(resident[readings] <= 1.05*resident[1]))
-	return nil
+	if err := listener.Close(); err != nil {
+		return err
+	}
+	return beside(s, func(corral, noop *runtime) error {
+		time.Sleep(2 * time.Second)
+		corralBefore, err1 := corral.cpuTime()
+		noopBefore, err2 := noop.cpuTime()
+		for range window / scrapeEvery {
+			if err := scrape("http://" + listener.Addr().String() + "/metrics"); err != nil {
+				return err
+			}
+			time.Sleep(scrapeEvery)
+		}
+		corralAfter, err3 := corral.cpuTime()
+		noopAfter, err4 := noop.cpuTime()
+		percent := func(used time.Duration) float64 { return 100 * used.Seconds() / window.Seconds() }
+		figure := percent(corralAfter - corralBefore)
+		fmt.Printf("idle, 250 containers, drift checks on, scraped every 15 s: %.3f%% of one CPU\n    a plugin that does nothing: %.3f%%; target at most %g%%: %s\n",
+			figure, percent(noopAfter-noopBefore), target, verdict(figure <= target))
+		return errors.Join(err1, err2, err3, err4, printResident("resident memory with metrics on", corral, noop, 24))
+	}, "--listen", listener.Addr().String())
+}
+
+func scrape(url string) error {
+	response, err := http.Get(url)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(io.Discard, response.Body); response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	return errors.Join(err, response.Body.Close())
 }

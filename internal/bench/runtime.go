@@ -11,7 +11,6 @@ import (
 
 	"github.com/containerd/nri/pkg/adaptation"
 	"github.com/containerd/nri/pkg/api"
-	"github.com/prometheus/procfs"
 )
 
 var background = context.Background()
@@ -87,12 +86,4 @@ func (r *runtime) cycle(p pod) (took time.Duration, cpus string, err error) {
 	return took, reply.GetAdjust().GetLinux().GetResources().GetCpu().GetCpus(), errors.Join(err,
 		r.RemoveContainer(background, &api.RemoveContainerRequest{Pod: p.sandbox, Container: p.container}),
 		r.RemovePodSandbox(background, &api.RemovePodSandboxRequest{Pod: p.sandbox}))
-}
-
-func (r *runtime) stat() (procfs.ProcStat, error) {
-	process, err := procfs.NewProc(r.plugin.Process.Pid)
-	if err != nil {
-		return procfs.ProcStat{}, err
-	}
-	return process.Stat()
 }
