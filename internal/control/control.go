@@ -21,7 +21,8 @@ const (
 	replyWithin = time.Second
 	// systemdWait bounds an exclusive start's wait for a call to systemd.
 	systemdWait = 500 * time.Millisecond
-	sweepEvery  = 10 * time.Second
+	// sweepEvery paces the checks beneath inotify, which are most of the idle cost.
+	sweepEvery = 30 * time.Second
 )
 
 // Controller is safe for concurrent use.
