@@ -1,5 +1,12 @@
 package cgroup
 
+import (
+	"os"
+	"strings"
+
+	"k8s.io/utils/cpuset"
+)
+
 // CPUsFileOf returns the file that holds the cpuset of a process's cgroup.
 func CPUsFileOf(pid int) (string, error) { return cpusetCPUs.pathOf(pid) }
 
@@ -11,3 +18,12 @@ func (g Group) CPUsFile() string { return cpusetCPUs.pathIn(g.Path()) }
 
 // QuotaFile returns the file that holds the group's CFS quota.
 func (g Group) QuotaFile() string { return cpuQuota.pathIn(g.Path()) }
+
+// ReadCPUs reads a kernel list, such as a cpuset file.
+func ReadCPUs(file string) (cpuset.CPUSet, error) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return cpuset.New(), err
+	}
+	return cpuset.Parse(strings.TrimSpace(string(content)))
+}
