@@ -20,9 +20,9 @@ import (
 
 const (
 	// sysfs raises no inotify event, so hotplug is polled: one small file.
-	hotplugEvery = 500 * time.Millisecond
+	hotplugEvery = time.Second
 	// Hugepages and memory change more rarely, and cost a full read.
-	rereadEvery = time.Minute
+	rereadEvery = 5 * time.Minute
 )
 
 // layouts keeps the last good pool file laid on the machine as it is now.
