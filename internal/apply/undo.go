@@ -57,7 +57,10 @@ func (w *Writer) ToUndo() restore.Cgroups {
 
 // Release makes the writer correct the runtime's copies as well as the files,
 // since no hook will overrule them later, and give back every quota that it knows.
-func (w *Writer) Release() { w.releasing = true }
+func (w *Writer) Release() { w.releasing, w.DryRun = true, false }
+
+// Retire ends all writing, so that whatever manages the node next meets no resistance.
+func (w *Writer) Retire() { w.DryRun = true }
 
 // Idle reports whether all that can be written has been, and systemd knows of it.
 func (w *Writer) Idle() bool {

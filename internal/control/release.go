@@ -33,6 +33,7 @@ func (c *Controller) FinishRelease(ctx context.Context) error {
 	if report := c.Report(); report.Repairs.Failing > 0 {
 		problems = append(problems, errors.New("some cgroups could not be written: "+report.Warnings[0]))
 	}
+	c.change(c.writer.Retire)
 	return errors.Join(problems...)
 }
 
