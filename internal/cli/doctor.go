@@ -9,7 +9,9 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/doctor"
+	"github.com/corral-nri/corral/internal/migrate"
 	"github.com/corral-nri/corral/internal/render"
+	"github.com/corral-nri/corral/topology"
 )
 
 type diagnosis struct {
@@ -24,8 +26,17 @@ func doctorCommand() *cobra.Command {
 	nriSocketFlag(cmd, &options.NRISocket)
 	stateDirFlag(cmd, &stateDir)
 	configFlag(cmd, &poolFile)
+	migrating := cmd.Flags().Bool("migrate", false, "print the pool file and the steps that replace the kubelet's static CPU manager")
+	cmd.MarkFlagsMutuallyExclusive("migrate", "config")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *migrating {
+			migration, err := planMigration(options.HostRoot)
+			if err != nil {
+				return err
+			}
+			return show(cmd, output, migration, render.Migration)
+		}
 		if !cmd.Flags().Changed("nri-socket") {
 			// /var/run is an absolute link, which would lead out of the host's root.
 			options.NRISocket = filepath.Join(options.HostRoot, "run/nri/nri.sock")
@@ -45,4 +56,16 @@ func doctorCommand() *cobra.Command {
 		}), doctor.Failed(findings))
 	}
 	return cmd
+}
+
+func planMigration(hostRoot string) (*migrate.Migration, error) {
+	machine, err := topology.Read(hostRoot)
+	if err != nil {
+		return nil, err
+	}
+	kubelet, err := doctor.Kubelet(hostRoot)
+	if err != nil {
+		return nil, err
+	}
+	return migrate.Plan(machine, kubelet)
 }

@@ -52,7 +52,7 @@ func checkDriver(r runtime, k kubelet) []Finding {
 	case k.CgroupDriver != "" && k.CgroupDriver != driver:
 		// Only a warning, since a recent kubelet asks a recent runtime and ignores its own setting.
 		return []Finding{c.warn(fmt.Sprintf("%s is set to %s, but the kubelet to %s", r.name, driver, k.CgroupDriver),
-			fmt.Sprintf("drain the node, set `cgroupDriver: %s` in %s, and restart the kubelet", driver, k.configFile))}
+			fmt.Sprintf("drain the node, set `cgroupDriver: %s` in %s, and restart the kubelet", driver, k.ConfigFile))}
 	default:
 		return []Finding{c.ok(driver)}
 	}
@@ -67,7 +67,7 @@ func checkSystemd(h *host, driver string, cgroupVersion int) []Finding {
 	if driver != systemdDriver || cgroupVersion != 2 {
 		return nil
 	}
-	switch err := knock(h.locate(socket)); {
+	switch _, err := knock(h.locate(socket)); {
 	case err == nil:
 		return []Finding{c.ok(socket + " answers")}
 	case errors.Is(err, fs.ErrPermission):

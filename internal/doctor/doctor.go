@@ -4,7 +4,6 @@ package doctor
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"slices"
 
@@ -49,13 +48,16 @@ func (c check) fail(message, fix string) Finding { return Finding{string(c), Err
 // Check examines the node.
 func Check(o Options) []Finding {
 	h := newHost(cmp.Or(o.HostRoot, "/"))
-	runtime, kubelet := h.runtime(o.Report), h.kubelet()
-	cgroups := h.cgroupVersion()
+	var listener int
 	var socketErr error
 	// The runtime logs a failed registration for each knock, so spare it a needless one.
-	if o.Report == nil || !o.Report.Connected {
-		socketErr = knock(o.NRISocket)
+	if connected := o.Report != nil && o.Report.Connected; !connected || h.countRuntimes() > 1 {
+		if listener, socketErr = knock(o.NRISocket); connected {
+			socketErr = nil
+		}
 	}
+	runtime, kubelet := h.runtime(o.Report, listener), h.kubelet()
+	cgroups := h.cgroupVersion()
 	return slices.Concat(
 		[]Finding{
 			checkRuntime(runtime),
@@ -68,7 +70,8 @@ func Check(o Options) []Finding {
 		checkRivals(h.processes, h.glob(runtime.pluginDir+"/*")),
 		checkRequired(runtime),
 		checkDaemon(o.Report, h.processes),
-		h.unreadable,
+		checkPools(h.root, o.Config, o.Report),
+		checkFiles(h.unreadable),
 	)
 }
 
@@ -86,33 +89,9 @@ func Print(w io.Writer, findings []Finding, style render.Style) error {
 	return render.Checklist(w, items, style)
 }
 
-func checkDaemon(r *status.Report, processes []process) []Finding {
-	findings := []Finding{daemonState(r, processes)}
-	if r != nil && r.Config.Error != "" {
-		findings = append(findings, check("config").warn(
-			"the last good pool file stays in force: "+r.Config.Error,
-			fmt.Sprintf("correct the file until `corral check %s` passes; corral then loads it", r.Config.Path)))
+func checkFiles(unreadable []fileError) (findings []Finding) {
+	for _, e := range unreadable {
+		findings = append(findings, check("files").warn("the findings above take no account of "+e.Error(), e.fix()))
 	}
 	return findings
-}
-
-func daemonState(r *status.Report, processes []process) Finding {
-	const c = check("daemon")
-	isDaemon := func(p process) bool { return p.name() == "corral" && slices.Contains(p.args, "run") }
-	switch {
-	case r == nil && slices.ContainsFunc(processes, isDaemon):
-		return c.fail("corral is running, but its status socket does not answer", "run this as root, with the daemon's --state-dir")
-	case r == nil:
-		return c.fail("corral is not running", "start it: `corral run`, or `systemctl enable --now corral`")
-	case r.Mode == status.Standby:
-		return c.warn("this corral waits, because another one is in charge of the node", "stop one of the two")
-	case r.Mode == status.Released:
-		return c.warn("corral has released the node, and places nothing", "restart it to place containers again")
-	case !r.Connected:
-		return c.fail("corral is running, but is not connected to the runtime", "see to the nri finding, and check the daemon's --nri-socket and its log")
-	case r.Mode == status.DryRun:
-		return c.warn("corral is connected, but in a dry run it applies nothing", "restart it without the dry run")
-	default:
-		return c.ok("corral is running and connected")
-	}
 }

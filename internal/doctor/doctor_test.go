@@ -80,6 +80,7 @@ func connectedTo(name, version string) *status.Report {
 
 func TestCheck(t *testing.T) {
 	const dropIn, down = "etc/containerd/conf.d/nri.toml", "error daemon: not running"
+	self := fmt.Sprintf("proc/%d/cmdline", os.Getpid()) // which listens on the sockets
 	up := connectedTo("containerd", "v2.2.0")
 	v1 := files{"sys/fs/cgroup/cgroup.controllers": absent, "sys/fs/cgroup/cpuset/cpuset.cpus": "0", "run/systemd/private": absent}
 	for name, c := range map[string]struct {
@@ -96,6 +97,9 @@ func TestCheck(t *testing.T) {
 		"not connected":   {report: &status.Report{Mode: status.Active}, want: []string{"error daemon: not connected"}},
 		"standby":         {report: &status.Report{Mode: status.Standby}, want: []string{"warning daemon: another one"}},
 		"bad pool file":   {report: &status.Report{Connected: true, Config: status.Config{Error: "line 3"}}, want: []string{"warning config: line 3"}},
+		"contested":       {report: &status.Report{Connected: true, Repairs: status.Repairs{CPUs: 12, Contested: 2}}, want: []string{"error drift: 2 of them"}},
+		"failing writes":  {report: &status.Report{Connected: true, Repairs: status.Repairs{Failing: 3}}, want: []string{"error writes: 3 of them"}},
+		"daemon's pools":  {report: &status.Report{Connected: true, Config: status.Config{Warnings: []string{"irqs has no effect"}}}, want: []string{"warning pools: irqs"}},
 		"no runtime":      {changes: files{"proc/10/cmdline": absent, containerdFile: absent, nriSocket: absent}, want: []string{"warning runtime: neither", "error nri: --nri-socket", down}},
 		"stopped runtime": {changes: files{"proc/10/cmdline": absent, nriSocket: ""}, want: []string{"warning runtime: systemctl start containerd", "error nri: refused", down}},
 		"before NRI":      {report: connectedTo("containerd", "1.6.20~ds1"), want: []string{"error runtime: v1.7", "warning nri: restart", "warning required: v2.2"}},
@@ -106,6 +110,13 @@ func TestCheck(t *testing.T) {
 		"config by flag and link": {
 			changes: files{"proc/10/cmdline": "containerd\x00-c\x00/k3s.toml", "k3s.toml": "-> /../../store/c.toml", "store/c.toml": nriTable + "disable_connections = true"},
 			report:  up, want: []string{"warning nri: in /k3s.toml", "warning required: to make them wait"},
+		},
+		"two containerds, of which the later has the socket": {
+			changes: files{"proc/0/cmdline": "containerd\x00-c\x00/docker.toml", "docker.toml": nriTable + "disable = true", "proc/10/cmdline": absent, self: "containerd"},
+			report:  up,
+		},
+		"CRI-O beside containerd": {
+			changes: files{self: "crio"}, want: []string{"warning required: crio.nri.default_validator", down},
 		},
 		"circle of links": {changes: files{dropIn: "-> nri.toml"}, report: up},
 		"broken config":   {changes: files{dropIn: "[plugins"}, report: up, want: []string{"warning files: conf.d/nri.toml"}},

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 type host struct {
 	root       string
 	processes  []process
-	unreadable []Finding // a check that could not read its file may be wrong, so these are shown too
+	unreadable []fileError // a check that could not read its file may be wrong, so these are shown too
 }
 
 func newHost(root string) *host {
@@ -89,25 +91,39 @@ func (h *host) load(path string, parse func([]byte) error) bool {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	fix := "run this as root"
 	if err == nil {
 		err = parse(data)
 	}
-	if !errors.Is(err, fs.ErrPermission) {
-		fix = "correct the file"
-	}
 	if err != nil {
-		h.unreadable = append(h.unreadable, check("files").warn(fmt.Sprintf("the findings above take no account of %s: %v", path, err), fix))
+		h.unreadable = append(h.unreadable, fileError{fmt.Errorf("%s: %w", path, err)})
 	}
 	return true
 }
 
-func knock(socket string) error {
+type fileError struct{ error }
+
+func (e fileError) fix() string {
+	if errors.Is(e.error, fs.ErrPermission) {
+		return "run this as root"
+	}
+	return "correct the file"
+}
+
+// knock connects to a socket, and returns the pid that listens on it: 0 if
+// that is outside this process's pid namespace.
+func knock(socket string) (pid int, err error) {
 	conn, err := net.DialTimeout("unix", socket, time.Second)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return conn.Close()
+	if raw, err := conn.(*net.UnixConn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // without a pid, the name has to do
+			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				pid = int(peer.Pid)
+			}
+		})
+	}
+	return pid, conn.Close()
 }
 
 type process struct {
@@ -127,14 +143,22 @@ func (h *host) find(name string) (process, bool) {
 
 func (p process) name() string { return filepath.Base(p.args[0]) }
 
-// flag returns the last value given as NAME=VALUE or NAME VALUE.
-func (p process) flag(name string) (value string) {
+// flags returns the values given as NAME=VALUE or NAME VALUE.
+func (p process) flags(name string) (values []string) {
 	for i, arg := range p.args {
 		if text, ok := strings.CutPrefix(arg, name+"="); ok {
-			value = text
+			values = append(values, text)
 		} else if arg == name && i+1 < len(p.args) {
-			value = p.args[i+1]
+			values = append(values, p.args[i+1])
 		}
 	}
-	return value
+	return values
+}
+
+// flag returns the last of them.
+func (p process) flag(name string) string {
+	if values := p.flags(name); values != nil {
+		return values[len(values)-1]
+	}
+	return ""
 }

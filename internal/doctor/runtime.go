@@ -71,14 +71,29 @@ var (
 	linkedVersion = regexp.MustCompile(`/version\.Version=([^\s"']+)`)
 )
 
-// runtime trusts the daemon's word first, then a process, then a config file.
-func (h *host) runtime(report *status.Report) (r runtime) {
+func (h *host) countRuntimes() (n int) {
+	for _, p := range h.processes {
+		if slices.ContainsFunc(flavors, func(f flavor) bool { return f.program == p.name() }) {
+			n++
+		}
+	}
+	return n
+}
+
+// runtime trusts the daemon's word first, then the process that listens on the
+// NRI socket, then any process, then a config file. A host may run two runtimes.
+func (h *host) runtime(report *status.Report, listenerPid int) (r runtime) {
+	listener := process{args: []string{""}}
+	if i := slices.IndexFunc(h.processes, func(p process) bool { return p.dir == fmt.Sprint("/proc/", listenerPid) }); i >= 0 {
+		listener = h.processes[i]
+	}
 	var told status.Runtime
 	if report != nil {
 		told = report.Runtime
 	}
 	for _, evidence := range []func(flavor) bool{
 		func(f flavor) bool { return strings.EqualFold(f.name, told.Name) },
+		func(f flavor) bool { return f.program == listener.name() },
 		func(f flavor) bool { _, found := h.find(f.program); return found },
 		func(f flavor) bool { return h.exists(f.configFile) || h.exists(f.configFile+".d") },
 	} {
@@ -88,6 +103,9 @@ func (h *host) runtime(report *status.Report) (r runtime) {
 		}
 	}
 	p, found := h.find(r.program)
+	if listener.name() == r.program {
+		p = listener
+	}
 	r.running = found || report != nil && report.Connected
 	r.version, r.nriVersion = told.Version, told.NRI
 	if r.readConfig != nil {
