@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,9 +52,16 @@ func (n *node) ociUpdate(c *lab.Container, flag, value string) {
 // settled waits until corral has read the containers' cgroups back: only later changes are drift.
 func (n *node) settled(containers ...*lab.Container) lab.Repairs {
 	n.t.Helper()
+	type verdict struct {
+		ID       string
+		Verified bool
+	}
 	for _, c := range containers {
 		n.eventually(func() error {
-			if !n.reported(c).Verified {
+			var status struct{ Containers []verdict }
+			output, err := n.AskCorral(n.t.Context(), "status", "-o", "json")
+			n.ok(errors.Join(err, json.Unmarshal([]byte(output), &status)))
+			if !slices.Contains(status.Containers, verdict{c.ID, true}) {
 				return fmt.Errorf("%s is not verified", c)
 			}
 			return nil
@@ -82,8 +92,7 @@ func TestDriftIsUndoneAndCounted(t *testing.T) {
 		{"write while the runtime restarts", cpus, func(n *node) {
 			n.ok(n.runtime.Stop())
 			n.ok(n.WaitConnected(n.t.Context(), false))
-			_, err := n.RunOCI(n.t.Context(), "update", "--cpuset-cpus", all, web.ID)
-			n.ok(err)
+			n.ociUpdate(web, "--cpuset-cpus", all)
 			n.reconnect()
 		}},
 	}

@@ -23,6 +23,9 @@ func (n *node) canRequirePlugins() bool {
 	return major > 2 || major == 2 && minor >= 2
 }
 
+// hasPause is false on CRI-O, which runs no pause container unless a pod shares its pid namespace.
+func (n *node) hasPause() bool { return n.CRIO == "" }
+
 // eventuallyStatus waits until corral's status passes a check.
 func (n *node) eventuallyStatus(want string, check func(lab.Status) bool) {
 	n.t.Helper()

@@ -43,8 +43,6 @@ type ContainerStatus struct {
 	Pool      string `json:"pool"`
 	CPUs      string `json:"cpus"`
 	Current   string `json:"current"`
-	Verified  bool   `json:"verified"`
-	Waiting   string `json:"waiting"`
 }
 
 // LaunchCorral starts `corral run` with extra arguments, and does not wait for it.

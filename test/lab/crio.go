@@ -11,6 +11,9 @@ import (
 const (
 	crioOCIRoot = "/run/crio-oci"
 	crioStorage = "/run/crio-storage"
+	// crioPolicy allows the probe's image, which is unsigned, and no other.
+	crioPolicy = `{"default": [{"type": "reject"}],
+		"transports": {"docker": {"` + Image + `": [{"type": "insecureAcceptAnything"}]}}}`
 )
 
 //go:embed crio.conf.tmpl
@@ -20,7 +23,7 @@ func (l *Lab) launchCRIO() (*Daemon, error) {
 	const configFile, dropIns = "crio.conf", "crio.conf.d"
 	err := errors.Join(
 		l.writeConfig(configFile, crioTemplate),
-		l.WriteFile("policy.json", []byte(`{"default": [{"type": "reject"}]}`)), // The lab pulls nothing.
+		l.WriteFile("policy.json", []byte(crioPolicy)),
 		os.MkdirAll(l.Path(dropIns), 0o755),
 	)
 	for i, snippet := range l.Snippets() {
