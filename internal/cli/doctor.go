@@ -41,7 +41,7 @@ func doctorCommand() *cobra.Command {
 			// /var/run is an absolute link, which would lead out of the host's root.
 			options.NRISocket = filepath.Join(options.HostRoot, "run/nri/nri.sock")
 		}
-		options.Report, _ = fetchReport(cmd, stateDir) // that none answers is one of the findings
+		options.Report, _ = fetchReport(cmd.Context(), stateDir) // that none answers is one of the findings
 		if poolFile != "" {
 			var problems config.Problems
 			if options.Config, problems = config.Load(poolFile); options.Config == nil {

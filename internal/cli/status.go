@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,19 +17,38 @@ import (
 	"github.com/corral-nri/corral/internal/status"
 )
 
-func fetchReport(cmd *cobra.Command, stateDir string) (*status.Report, error) {
-	ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
+func fetchReport(ctx context.Context, stateDir string) (*status.Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	return status.Client{StateDir: stateDir}.Report(ctx)
 }
 
 func statusCommand() *cobra.Command {
-	var stateDir string
+	var stateDir, hostRoot string
 	cmd := &cobra.Command{Use: "status", Short: "Show who holds which CPU, and what is free", Args: noArguments}
 	stateDirFlag(cmd, &stateDir)
 	output := outputFlag(cmd)
+	hostRootFlag(cmd, &hostRoot)
+	watching := cmd.Flags().BoolP("watch", "w", false, "keep showing it, with the use of each CPU, until interrupted")
+	interval := cmd.Flags().Duration("interval", time.Second, "the time between two frames of --watch")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		report, err := fetchReport(cmd, stateDir)
+		switch {
+		case *interval < shortestInterval:
+			return usageError(cmd, fmt.Errorf("--interval must be %s or more", shortestInterval))
+		case !*watching && cmd.Flags().Changed("interval"):
+			return usageError(cmd, errors.New("--interval needs --watch"))
+		case *watching:
+			write := frame.draw
+			if output.value == "json" {
+				write = frame.printJSON
+			}
+			// A signal must not cut a frame in two.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+			defer stop()
+			context.AfterFunc(ctx, stop) // a second one ends a write that is stuck
+			return watch(ctx, hostRoot, stateDir, *interval, func(f frame) error { return write(f, cmd.OutOrStdout()) })
+		}
+		report, err := fetchReport(cmd.Context(), stateDir)
 		if err != nil {
 			return err
 		}
@@ -50,7 +72,7 @@ func explainCommand() *cobra.Command {
 	stateDirFlag(cmd, &stateDir)
 	output := outputFlag(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-		if report, err := fetchReport(cmd, stateDir); err == nil && len(args) == 0 {
+		if report, err := fetchReport(cmd.Context(), stateDir); err == nil && len(args) == 0 {
 			for _, c := range report.Containers {
 				names = append(names, printable(c.Pod+"/"+c.Name))
 			}
@@ -58,7 +80,7 @@ func explainCommand() *cobra.Command {
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		report, err := fetchReport(cmd, stateDir)
+		report, err := fetchReport(cmd.Context(), stateDir)
 		if err != nil {
 			return err
 		}

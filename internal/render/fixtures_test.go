@@ -26,7 +26,7 @@ func mustParse(text string) cpuset.CPUSet {
 func holder(namespace, pod, pool string, cpus, idle, nodes bitset.Set) status.Container {
 	return status.Container{
 		Namespace: namespace, Pod: pod, Name: "app", State: status.Running, Pool: pool, MilliCPU: int64(cpus.Len()) * 1000,
-		Exclusive: true, CPUs: cpus, ExclusiveCPUs: cpus, Idle: idle, NUMANodes: nodes, L3Caches: 1,
+		Exclusive: true, CPUs: cpus, ExclusiveCPUs: cpus, Idle: idle, NUMANodes: nodes, L3Caches: 1, Verified: true,
 	}
 }
 
@@ -39,12 +39,13 @@ func troubledNode() *status.Report {
 	db.Mems, db.Why = list("0"), []string{"Its annotation names the pool exclusive.", "Node 0 is the tightest fit."}
 	cache := holder("shop", "cache-0", "exclusive", list("4-5,20"), list("21"), list("0"))
 	cache.CPUs, cache.Warnings = cache.CPUs.Or(shared), []string{"its cgroup cannot be read, so its CPUs are not verified"}
+	cache.Verified = false
 	feed := holder("trading", "feed", "rt", list("8-9"), list("24-25"), list("1"))
 	feed.State = status.Held
 	return &status.Report{
 		Mode: status.Active, Connected: true, Runtime: status.Runtime{Name: "containerd", Version: "v2.2.0", NRI: "v0.10.0"},
 		Config:  status.Config{Path: "/etc/corral/pools.yaml", Error: "line 4: unknown key \"cpu\";\ndid you mean \"cpus\"?", Warnings: []string{"CPU 32 is offline"}},
-		Machine: m, Reserved: list("0,16"),
+		Machine: m, Reserved: list("0,16"), Repairs: status.Repairs{CPUs: 12, Quota: 1, Contested: 1},
 		Pools: []status.Pool{
 			{Name: "rt", Type: config.Exclusive, CPUs: list("8-11,24-27"), Containers: 1, Free: list("10-11,26-27"), Largest: 4, LargestOneNode: 4},
 			{Name: "web", Type: config.Shared, CPUs: list("13-14,29-30"), Containers: 1, RequestedMilliCPU: 250},
@@ -53,8 +54,8 @@ func troubledNode() *status.Report {
 		},
 		Containers: []status.Container{
 			cache, db,
-			{Namespace: "shop", Pod: "front", Name: "nginx", State: status.Running, Pool: "web", CPUs: list("13-14,29-30"), MilliCPU: 250},
-			{Namespace: "shop", Pod: "search", Name: "app", State: status.Running, Pool: "shared", CPUs: shared, MilliCPU: 1500, Waiting: "1500m is not a whole number of CPUs"},
+			{Namespace: "shop", Pod: "front", Name: "nginx", State: status.Running, Pool: "web", CPUs: list("13-14,29-30"), MilliCPU: 250, Verified: true},
+			{Namespace: "shop", Pod: "search", Name: "app", State: status.Running, Pool: "shared", CPUs: shared, MilliCPU: 1500, Verified: true, Waiting: "1500m is not a whole number of CPUs"},
 			feed,
 		},
 		Refusals: []status.Refusal{{

@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/utils/cpuset"
 
+	"github.com/corral-nri/corral/internal/cpuuse"
 	"github.com/corral-nri/corral/internal/machines"
 	"github.com/corral-nri/corral/internal/machines/recorded"
 	"github.com/corral-nri/corral/internal/status"
@@ -60,9 +61,12 @@ func TestGolden(t *testing.T) {
 		"topology":     topologyOf(machines.Example()),
 		"topology-odd": topologyOf(odd),
 		"status":       reportOf(troubledNode()),
-		"explain":      explanationOf(troubledNode()),
-		"plan-8":       reportOf(busyNode(machines.Generate(machines.Shape{CoresPerSocket: 4, Threads: 2}), 1)),
-		"plan-256":     reportOf(busyNode(large, 12)),
+		"watch": func(w io.Writer, s Style) error {
+			return Live(w, troubledNode(), cpuuse.Use{0: .1, 1: 1, 2: .75, 3: .5, 4: .25, 17: 0, 18: 0, 19: 0, 13: .9}, s)
+		},
+		"explain":  explanationOf(troubledNode()),
+		"plan-8":   reportOf(busyNode(machines.Generate(machines.Shape{CoresPerSocket: 4, Threads: 2}), 1)),
+		"plan-256": reportOf(busyNode(large, 12)),
 	} {
 		got, path := draw.text(t, Style{}), filepath.Join("testdata", name+".txt")
 		if *update {
@@ -195,5 +199,38 @@ func TestHeaderTellsTheMode(t *testing.T) {
 func TestNoColourOffATerminal(t *testing.T) {
 	if got := StyleFor(&bytes.Buffer{}); got != (Style{Width: maxWidth}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestDryRunTellsWhatWouldMove(t *testing.T) {
+	r := troubledNode()
+	r.Mode = status.DryRun
+	if got := reportOf(r).text(t, Style{}); !strings.Contains(got, "No container would move") || strings.Contains(got, "Unverified") {
+		t.Errorf("got:\n%s", got)
+	}
+	r.Containers[0].Current, r.Containers[1].Current = r.Containers[0].CPUs, list("0-31")
+	r.Containers[2].Current, r.Containers[3].Current, r.Containers[3].CPUs = list("0-31"), list("0-31"), r.Containers[2].CPUs
+	const want = "Would move CONTAINER FROM TO shop/db-0/app 0-31 1-3,17-19 shop/front/nginx and 1 more 0-31 13-14,29-30 Exclusive"
+	if got := reportOf(r).text(t, Style{}); !strings.Contains(squeeze(got), want) {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestPlanGroupsIdenticalRefusals(t *testing.T) {
+	r := &status.Report{Mode: status.Plan}
+	for i, message := range []string{"no room", "bad key", "no room", "no room"} {
+		r.Refusals = append(r.Refusals, status.Refusal{Namespace: "a", Pod: strconv.Itoa(i), Name: "c", Message: message})
+	}
+	if got := reportOf(r).text(t, Style{}); !strings.HasSuffix(squeeze(got), "Refused - a/0/c and 2 more: no room - a/1/c: bad key") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestAFrameNeverScrollsAndLeavesWrappingOn(t *testing.T) {
+	for rows, want := range map[int]string{0: "1 2 3 4", 5: "1 2 3 4", 4: "1 2 and 2 more lines; enlarge the window"} {
+		got := overwrite("1\n2\n3\n4\n", rows)
+		if text := regexp.MustCompile("\x1b[^a-zA-Z]*.").ReplaceAllString(got, ""); squeeze(text) != want || !strings.HasSuffix(got, "\x1b[?7h") {
+			t.Errorf("%d rows: %q", rows, got)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cpuuse"
 	"github.com/corral-nri/corral/internal/status"
 )
 
@@ -17,17 +18,27 @@ import (
 const listLimit = 10
 
 // Report draws a node's status, or a plan.
-func Report(w io.Writer, r *status.Report, style Style) error {
+func Report(w io.Writer, r *status.Report, style Style) error { return Live(w, r, nil, style) }
+
+// Live draws a node's status, with the use of its CPUs if that is not nil.
+func Live(w io.Writer, r *status.Report, use cpuuse.Use, style Style) error {
 	p := &page{Style: style}
 	p.add(table(p.columns(), nil, header(r)))
 	if r.Machine != nil {
 		c := paintReport(r)
 		picture := cpuMap{machine: r.Machine, marks: c.marks, note: freeNote(r.Pools)}
-		p.add(append(picture.draw(p.columns()), c.key(p.columns())...))
+		key := c.key(p.columns())
+		if use != nil {
+			picture.marks, key = withBars(c.marks, use), append(key, line{faint.on("▁ to █ is how busy the CPU is")})
+		}
+		p.add(append(picture.draw(p.columns()), key...))
 	}
-	p.section(bold.on("Exclusive containers"), []string{"", "CONTAINER", "POOL", "CPUS", "IDLE", "NODES", "MEMORY", "STATE"}, holderRows(r))
+	if r.Mode == status.DryRun && r.Connected {
+		addMoves(p, r)
+	}
+	p.section(bold.on("Exclusive containers"), []string{"", "CONTAINER", "POOL", "CPUS", "USE", "IDLE", "NODES", "MEMORY", "STATE"}, holderRows(r, use))
 	addSharers(p, r.Containers)
-	p.section(bold.on("Pools"), []string{"", "POOL", "TYPE", "CPUS", "CONTAINERS", "ROOM"}, poolRows(r.Pools))
+	p.section(bold.on("Pools"), []string{"", "POOL", "TYPE", "CPUS", "USE", "CONTAINERS", "ROOM"}, poolRows(r.Pools, use))
 	addTroubles(p, r)
 	return p.writeTo(w)
 }
@@ -46,6 +57,12 @@ func header(r *status.Report) [][]span {
 	rows = addField(rows, "Config", r.Config.Path)
 	if r.Config.Error != "" {
 		rows = append(rows, []span{red.on("Error"), red.on("the last good config stays in force: " + r.Config.Error)})
+	}
+	if r.Mode == status.Active {
+		rows = append(rows, []span{bold.on("Repairs"), repairs(r.Repairs)})
+		if n := unverified(r.Containers); n > 0 {
+			rows = append(rows, []span{yellow.on("Unverified"), plain.on(count(n, "container") + ", whose CPUs corral has not read back")})
+		}
 	}
 	return rows
 }
@@ -85,12 +102,12 @@ func freeNote(pools []status.Pool) func(bitset.Set) span {
 	}
 }
 
-func holderRows(r *status.Report) (rows [][]span) {
+func holderRows(r *status.Report, use cpuuse.Use) (rows [][]span) {
 	for n, c := range holders(r) {
 		mark, _ := holderMarks(n)
 		rows = append(rows, []span{
 			mark, plain.on(c.FullName().String()), plain.on(c.Pool),
-			plain.on(c.ExclusiveCPUs.String() + when(!c.CPUs.Within(c.ExclusiveCPUs), " + shared")),
+			plain.on(c.ExclusiveCPUs.String() + when(!c.CPUs.Within(c.ExclusiveCPUs), " + shared")), percentUsed(use, c.ExclusiveCPUs),
 			plain.on(c.Idle.String()), plain.on(c.NUMANodes.String()), plain.on(when(!c.Mems.Empty(), nodeList(c.Mems))),
 			yellow.on(when(c.State == status.Created || c.State == status.Held, string(c.State))),
 		})
@@ -135,11 +152,11 @@ func (p *page) shortSection(title span, headings []string, rows [][]span) {
 	}
 }
 
-func poolRows(pools []status.Pool) (rows [][]span) {
+func poolRows(pools []status.Pool, use cpuuse.Use) (rows [][]span) {
 	for i, mark := range poolMarks(pools) {
 		pool := pools[i]
 		rows = append(rows, []span{
-			mark, plain.on(pool.Name), plain.on(string(pool.Type)), orNone(pool.CPUs.String()),
+			mark, plain.on(pool.Name), plain.on(string(pool.Type)), orNone(pool.CPUs.String()), percentUsed(use, pool.CPUs),
 			plain.on(strconv.Itoa(pool.Containers)), room(pool),
 		})
 		if pool.Borrows && pool.Name != config.SharedPool {
@@ -161,37 +178,4 @@ func room(pool status.Pool) span {
 	default:
 		return green.on(fmt.Sprintf("%d free; fits %d, or %d on one node", free, pool.Largest, pool.LargestOneNode))
 	}
-}
-
-func addTroubles(p *page, r *status.Report) {
-	var waiting, warnings, refusals [][]span
-	for _, text := range slices.Concat(r.Config.Warnings, r.Warnings) {
-		warnings = append(warnings, bullet(text))
-	}
-	for _, c := range r.Containers {
-		if c.Waiting != "" {
-			waiting = append(waiting, bullet(c.FullName().String()+": "+c.Waiting))
-		}
-		for _, text := range c.Warnings {
-			warnings = append(warnings, bullet(c.FullName().String()+": "+text))
-		}
-	}
-	p.shortSection(yellow.on("Waiting"), nil, waiting)
-	p.shortSection(yellow.on("Warnings"), nil, warnings)
-	for _, refusal := range r.Refusals {
-		who := join(" ", refusal.FullName().String(), when(attempts(refusal) != "", "("+attempts(refusal)+")"))
-		refusals = append(refusals, bullet(who+": "+refusal.Message))
-	}
-	if r.Mode == status.Plan {
-		p.section(red.on("Refused"), nil, refusals)
-		return
-	}
-	slices.Reverse(refusals)
-	p.shortSection(red.on("Recent refusals"), nil, refusals)
-}
-
-func bullet(text string) []span { return []span{faint.on("-"), plain.on(text)} }
-
-func attempts(r status.Refusal) string {
-	return join(", last ", when(r.Count > 1, count(r.Count, "time")), when(!r.Time.IsZero(), r.Time.Format("Jan 2 15:04:05")))
 }
