@@ -66,9 +66,13 @@ func (f frame) printJSON(w io.Writer) error {
 func (f frame) draw(w io.Writer) error {
 	var text strings.Builder
 	fmt.Fprintln(&text, f.Time.Format(time.TimeOnly))
-	if f.Report == nil {
-		fmt.Fprintln(&text, printable(f.Error))
-	} else if err := render.Live(&text, f.Report, f.Use, render.StyleFor(w)); err != nil {
+	var err error
+	if style := render.StyleFor(w); f.Report == nil {
+		err = render.Failure(&text, f.Error, style)
+	} else {
+		err = render.Live(&text, f.Report, f.Use, style)
+	}
+	if err != nil {
 		return err
 	}
 	return render.Frame(w, text.String())

@@ -21,6 +21,13 @@ func Frame(w io.Writer, text string) error {
 	return err
 }
 
+// Failure draws why a frame has no picture.
+func Failure(w io.Writer, message string, style Style) error {
+	p := &page{Style: style}
+	p.add(red.on(message).wrap(p.columns()))
+	return p.writeTo(w)
+}
+
 // overwrite leaves no mode of the terminal changed, so the program may end or
 // be suspended at any time. rows is 0 if the terminal does not say.
 func overwrite(text string, rows int) string {
