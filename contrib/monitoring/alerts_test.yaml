@@ -1,0 +1,134 @@
+# For `promtool test rules`. Each alert waits, and then fires for the instance bad alone.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="corral", instance="bad"}', values: '0x60'}
+      - {series: 'up{job="corral", instance="good"}', values: '1 0 1x58'}
+    alert_rule_test:
+      - {alertname: CorralDown, eval_time: 1m}
+      - alertname: CorralDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: critical}
+            exp_annotations: {summary: "corral does not answer on bad, so new containers wait or start unpinned."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_connected{job="corral", instance="bad"}', values: '0x60'}
+      - {series: 'corral_mode{job="corral", instance="bad", mode="active"}', values: '1x60'}
+      - {series: 'corral_connected{job="corral", instance="standby"}', values: '0x60'}
+      - {series: 'corral_mode{job="corral", instance="standby", mode="active"}', values: '0x60'}
+      - {series: 'corral_connected{job="corral", instance="good"}', values: '1x60'}
+      - {series: 'corral_mode{job="corral", instance="good", mode="active"}', values: '1x60'}
+    alert_rule_test:
+      - {alertname: CorralDisconnected, eval_time: 1m}
+      - alertname: CorralDisconnected
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: critical}
+            exp_annotations: {summary: "corral is not connected to the runtime on bad; run `corral doctor`."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_mode{job="corral", instance="bad", mode="released"}', values: '1x60'}
+      - {series: 'corral_mode{job="corral", instance="good", mode="active"}', values: '1x60'}
+      - {series: 'corral_mode{job="corral", instance="good", mode="standby"}', values: '0x60'}
+    alert_rule_test:
+      - {alertname: CorralNotActing, eval_time: 29m}
+      - alertname: CorralNotActing
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning, mode: released}
+            exp_annotations: {summary: "corral on bad is in released mode, and places nothing."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_config_valid{job="corral", instance="bad"}', values: '0x60'}
+      - {series: 'corral_config_valid{job="corral", instance="good"}', values: '1x60'}
+    alert_rule_test:
+      - {alertname: CorralPoolFileRejected, eval_time: 4m}
+      - alertname: CorralPoolFileRejected
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning}
+            exp_annotations: {summary: "The pool file on bad is bad, and an older one is in force."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_refusals_total{job="corral", instance="bad", reason="numa"}', values: '0+1x60'}
+      - {series: 'corral_refusals_total{job="corral", instance="good", reason="numa"}', values: '0 1x59'}
+    alert_rule_test:
+      - {alertname: CorralRefusing, eval_time: 14m}
+      - alertname: CorralRefusing
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning, reason: numa}
+            exp_annotations: {summary: "corral keeps refusing containers on bad (numa)."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_waiting_containers{job="corral", instance="bad"}', values: '1x60'}
+      - {series: 'corral_waiting_containers{job="corral", instance="good"}', values: '0x60'}
+    alert_rule_test:
+      - {alertname: CorralContainersWaiting, eval_time: 9m}
+      - alertname: CorralContainersWaiting
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning}
+            exp_annotations: {summary: "Containers on bad run without the CPUs that they ask for."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_contested_cgroups{job="corral", instance="bad"}', values: '1x60'}
+      - {series: 'corral_contested_cgroups{job="corral", instance="good"}', values: '0x60'}
+    alert_rule_test:
+      - {alertname: CorralCgroupsContested, eval_time: 4m}
+      - alertname: CorralCgroupsContested
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: critical}
+            exp_annotations: {summary: "Another writer keeps changing cpusets on bad; run `corral doctor`."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_drift_repairs_total{job="corral", instance="bad", setting="cpus"}', values: '0+1x70'}
+      - {series: 'corral_drift_repairs_total{job="corral", instance="good", setting="cpus"}', values: '0 250x69'}
+    alert_rule_test:
+      - {alertname: CorralDriftRecurring, eval_time: 59m}
+      - alertname: CorralDriftRecurring
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning, setting: cpus}
+            exp_annotations: {summary: "corral keeps repairing cpus on bad."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_failing_cgroups{job="corral", instance="bad"}', values: '1x60'}
+      - {series: 'corral_failing_cgroups{job="corral", instance="good"}', values: '0x60'}
+    alert_rule_test:
+      - {alertname: CorralWritesFailing, eval_time: 4m}
+      - alertname: CorralWritesFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: critical}
+            exp_annotations: {summary: "corral cannot write cgroups on bad; `corral status` has the errors."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_hook_failures_total{job="corral", instance="bad"}', values: '0 0 1x58'}
+      - {series: 'corral_hook_failures_total{job="corral", instance="good"}', values: '3x60'}
+    alert_rule_test:
+      - {alertname: CorralHooksFailing, eval_time: 1m}
+      - alertname: CorralHooksFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning}
+            exp_annotations: {summary: "A request failed inside corral on bad; see its log."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_hook_duration_seconds_bucket{job="corral", instance="bad", hook="create", le="0.5"}', values: '0+9x60'}
+      - {series: 'corral_hook_duration_seconds_bucket{job="corral", instance="bad", hook="create", le="1"}', values: '0+10x60'}
+      - {series: 'corral_hook_duration_seconds_bucket{job="corral", instance="bad", hook="create", le="+Inf"}', values: '0+10x60'}
+      - {series: 'corral_hook_duration_seconds_bucket{job="corral", instance="good", hook="create", le="0.5"}', values: '0+10x60'}
+      - {series: 'corral_hook_duration_seconds_bucket{job="corral", instance="good", hook="create", le="1"}', values: '0+10x60'}
+      - {series: 'corral_hook_duration_seconds_bucket{job="corral", instance="good", hook="create", le="+Inf"}', values: '0+10x60'}
+    alert_rule_test:
+      - {alertname: CorralHooksSlow, eval_time: 14m}
+      - alertname: CorralHooksSlow
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning}
+            exp_annotations: {summary: "corral's hooks on bad come close to the runtime's deadline."}
