@@ -143,6 +143,7 @@ func (w *Writer) Describe(report *status.Report) {
 		if !c.Verified && (e.levels == nil || e.settled) {
 			c.Warnings = append(c.Warnings, "unverified: corral sees no cgroup that it runs in, as with Kata or gVisor, so only the runtime can place it")
 		}
+		c.Verified = c.Verified && !e.Trimmed
 	}
 }
 

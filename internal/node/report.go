@@ -107,8 +107,8 @@ func (n *Node) describe(c *container) status.Container {
 			d.Why = append(d.Why, fmt.Sprintf("It runs on all the CPUs of pool %q that no container holds exclusively.", pool))
 		}
 	}
-	if allowed := c.pod.Allowed; !allowed.Empty() && !t.CPUs.Within(allowed) {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("its pod's cgroup allows only CPU %s, so the kernel does not honour its cpuset; widen %s or its ancestors", allowed, c.pod.Cgroup.Dir))
+	if t.Trimmed {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("its pod's cgroup allows only CPU %s, so the kernel does not honour its cpuset; widen %s or its ancestors", c.pod.Allowed, c.pod.Cgroup.Dir))
 	}
 	if p := n.Layout().Config().Pool(t.Pool); d.Exclusive && (p == nil || p.Type != config.Exclusive) {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("there is no longer an exclusive pool %q; it keeps its CPUs until it ends", t.Pool))

@@ -51,6 +51,7 @@ type Target struct {
 	StaleQuota bool
 
 	Started bool
+	Trimmed bool // a parent cgroup is narrower than CPUs
 	Opaque  bool // it runs in a sandboxed runtime, where a host cgroup proves nothing
 
 	Pool             string
@@ -103,6 +104,7 @@ func (n *Node) target(c *container) Target {
 			t.Tuning = p.Tuning
 		}
 	}
+	t.Trimmed = !c.pod.Allowed.Empty() && !t.CPUs.Within(c.pod.Allowed)
 	if c.wasBound && t.Mems.Empty() {
 		t.Mems = bitset.From(n.Layout().MemoryNodes())
 	}
