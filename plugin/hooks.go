@@ -117,12 +117,17 @@ func (h *hooks) CreateContainer(_ context.Context, pod *api.PodSandbox, c *api.C
 
 func (h *hooks) PostCreateContainer(_ context.Context, pod *api.PodSandbox, c *api.Container) (err error) {
 	defer h.end("post-create", time.Now(), &err)
-	h.Controller.Created(podOf(pod), c.GetId(), describer(pod, c, false))
+	if !ended(c) {
+		h.Controller.Created(podOf(pod), c.GetId(), describer(pod, c, false))
+	}
 	return nil
 }
 
 func (h *hooks) StartContainer(_ context.Context, pod *api.PodSandbox, c *api.Container) (err error) {
 	defer h.end("start", time.Now(), &err)
+	if ended(c) {
+		return nil
+	}
 	return h.Controller.Start(podOf(pod), c.GetId(), describer(pod, c, false))
 }
 

@@ -21,7 +21,7 @@ const (
 	envPool  = "CORRAL_POOL"
 	envCPUs  = "CORRAL_CPUS"
 	envNodes = "CORRAL_NUMA_NODES"
-	// quotaAnnotation keeps the quota that was lifted, for `corral release` to give back.
+	// quotaAnnotation keeps the quota, for giving it back once it has been lifted, at creation or later.
 	quotaAnnotation = "corral.nri.io/lifted-quota"
 
 	crunSubgroupAnnotation = "run.oci.systemd.subgroup"
@@ -129,7 +129,10 @@ func list(text string) bitset.Set {
 
 func seenOf(c *api.Container) control.Seen {
 	cpu := c.GetLinux().GetResources().GetCpu()
-	given, _ := env(c, envCPUs)
+	var given string
+	if cpu.GetCpus() != "" { // corral sets the cpuset with the variable, so without one that is forged
+		given, _ = env(c, envCPUs)
+	}
 	pool, _ := env(c, envPool)
 	seen := control.Seen{
 		Found: node.Found{
@@ -149,12 +152,11 @@ func adjustmentOf(c *api.Container, t *node.Target) *api.ContainerAdjustment {
 	adjust := &api.ContainerAdjustment{}
 	adjust.SetLinuxCPUSetCPUs(t.CPUs.String())
 	adjust.SetLinuxCPUSetMems(t.Mems.String())
-	// Every record is overwritten or removed, because a pod's author can forge them.
+	// Every record is overwritten, because a pod's author can forge them. NRI
+	// passes no removal of a variable on to the runtime, so it is emptied instead.
 	for _, variable := range [][2]string{{envPool, t.Pool}, {envCPUs, t.Own.String()}, {envNodes, t.Nodes.String()}} {
-		if name, value := variable[0], variable[1]; value != "" {
-			adjust.AddEnv(name, value)
-		} else if _, forged := env(c, name); forged {
-			adjust.RemoveEnv(name)
+		if _, forged := env(c, variable[0]); forged || variable[1] != "" {
+			adjust.AddEnv(variable[0], variable[1])
 		}
 	}
 	if t.Unthrottled {
@@ -163,7 +165,7 @@ func adjustmentOf(c *api.Container, t *node.Target) *api.ContainerAdjustment {
 	if t.Tuning.RDTClass != "" {
 		adjust.SetLinuxRDTClass(t.Tuning.RDTClass)
 	}
-	if t.Unthrottled && t.Quota > 0 {
+	if t.Quota > 0 {
 		adjust.AddAnnotation(quotaAnnotation, strconv.FormatInt(t.Quota, 10))
 	} else if _, forged := c.GetAnnotations()[quotaAnnotation]; forged {
 		adjust.RemoveAnnotation(quotaAnnotation)

@@ -65,9 +65,9 @@ func (w *Writer) Owed() []Update {
 }
 
 // Reported records the runtime's copy of a container's settings.
-func (w *Writer) Reported(id string, settings node.Settings) {
-	if e := w.container(id); e != nil {
-		e.told, e.lifted = settings, e.lifted || settings.Unthrottled
+func (w *Writer) Reported(found *node.Found, settings node.Settings) {
+	if e := w.container(found.ID); e != nil {
+		e.told, e.lifted = settings, e.lifted || settings.Unthrottled || found.Lifted
 	}
 }
 

@@ -63,9 +63,14 @@ func (f FS) QuotaFile() string {
 // Levels returns a container's cgroup and, where crun runs it in a child of its
 // systemd scope, that child. Both levels carry its limits.
 func (f FS) Levels(p Path, subgroup string) []string {
-	child := p.Dir + "/" + cmp.Or(subgroup, "container")
-	if strings.HasSuffix(p.Unit, ".scope") && filepath.IsLocal(child[len(p.Dir)+1:]) && exists(f.cpuset+child+"/"+CPUs) {
-		return []string{p.Dir, path.Clean(child)}
+	if !strings.HasSuffix(p.Unit, ".scope") {
+		return []string{p.Dir}
+	}
+	// The annotation that names the subgroup is shown even where the runtime ignores it.
+	for _, name := range []string{subgroup, "container"} {
+		if child := path.Join(p.Dir, name); filepath.IsLocal(name) && child != p.Dir && exists(f.cpuset+child+"/"+CPUs) {
+			return []string{p.Dir, child}
+		}
 	}
 	return []string{p.Dir}
 }

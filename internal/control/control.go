@@ -10,6 +10,7 @@ import (
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/apply"
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/topology"
@@ -36,6 +37,7 @@ type Controller struct {
 	connected bool
 	knowsNode bool // whether it has ever been synchronized
 	runtime   status.Runtime
+	formulas  cgroup.Formulas
 	// resizes holds, for each resize that the runtime has yet to confirm, what the container had before.
 	resizes map[string]resize
 }

@@ -84,7 +84,7 @@ func (c *Controller) undoFailedResizes(now time.Time) {
 		}
 		cgroups := c.writer.FS()
 		levels := cgroups.Levels(t.Cgroup, t.Subgroup)
-		shares := cgroups.Shares(levels[len(levels)-1], cgroup.SharesOf(asked.MilliCPU), int(r.from.MilliCPU/1000))
+		shares := cgroups.Shares(levels[len(levels)-1], cgroup.SharesOf(asked.MilliCPU), int(r.from.MilliCPU/1000), &c.formulas)
 		if cgroup.MilliCPU(shares) == asked.MilliCPU {
 			continue
 		}

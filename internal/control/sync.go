@@ -1,6 +1,7 @@
 package control
 
 import (
+	"slices"
 	"time"
 
 	"github.com/corral-nri/corral/internal/apply"
@@ -9,6 +10,9 @@ import (
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
 )
+
+// formulaSample is how many containers tell how this node turns shares into weights.
+const formulaSample = 64
 
 // Seen is an existing container, as the runtime reports it.
 type Seen struct {
@@ -19,10 +23,11 @@ type Seen struct {
 
 // inspect replaces the runtime's account of a container with its cgroup's,
 // where that can be read: the runtime's copies go stale.
-func inspect(cgroups cgroup.FS, seen *Seen) node.Found {
+func inspect(cgroups cgroup.FS, seen *Seen, usual *cgroup.Formulas) node.Found {
 	f := seen.Found
 	f.CPUs, f.Mems, f.Reported = seen.Settings.CPUs, seen.Settings.Mems, seen.Settings.CPUs
 	f.MilliCPU = cgroup.MilliCPU(seen.Shares)
+	f.Lifted = f.Quota > 0 && seen.Settings.Unthrottled
 	if f.Cgroup.Dir == "" {
 		return f
 	}
@@ -36,7 +41,10 @@ func inspect(cgroups cgroup.FS, seen *Seen) node.Found {
 	if mems, err := cgroups.List(dir, cgroup.Mems); err == nil {
 		f.Mems = mems
 	}
-	f.MilliCPU = cgroup.MilliCPU(cgroups.Shares(dir, seen.Shares, cpus.Len()))
+	if quota, err := cgroups.Quota(dir); err == nil {
+		f.Lifted = f.Quota > 0 && quota == cgroup.NoQuota
+	}
+	f.MilliCPU = cgroup.MilliCPU(cgroups.Shares(dir, seen.Shares, cpus.Len(), usual))
 	return f
 }
 
@@ -55,14 +63,20 @@ func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) 
 			pauses = append(pauses, cpus)
 		}
 	}
+	c.formulas = cgroup.Formulas{}
+	for i := range seen[:min(len(seen), formulaSample)] {
+		if dir := seen[i].Cgroup.Dir; dir != "" {
+			c.formulas.Learn(cgroups, dir, seen[i].Shares)
+		}
+	}
 	found := make([]node.Found, len(seen))
 	for i := range seen {
-		found[i] = inspect(cgroups, &seen[i])
+		found[i] = inspect(cgroups, &seen[i], &c.formulas)
 	}
-	c.node.Sync(pods, found, pauses)
+	c.node.Sync(pods, slices.Clone(found), pauses) // which sorts them
 	c.takeChanges()
-	for i := range seen {
-		c.writer.Reported(seen[i].ID, seen[i].Settings)
+	for i := range found {
+		c.writer.Reported(&found[i], seen[i].Settings)
 	}
 	c.writer.UndoLeftovers()
 	c.writer.Flush(deadline, true)
@@ -78,7 +92,8 @@ func (c *Controller) discover(p node.Pod, id string, describe func() Seen) {
 	}
 	seen := describe()
 	c.node.RunPod(c.inspectPod(p))
-	c.node.Discover([]node.Found{inspect(c.writer.FS(), &seen)}, nil)
+	found := inspect(c.writer.FS(), &seen, &c.formulas)
+	c.node.Discover([]node.Found{found}, nil)
 	c.takeChanges()
-	c.writer.Reported(id, seen.Settings)
+	c.writer.Reported(&found, seen.Settings)
 }

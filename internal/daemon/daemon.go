@@ -140,7 +140,10 @@ func (d *daemon) stayConnected(ctx context.Context, lock *nodeLock) error {
 			if disconnect(); err != nil {
 				return err
 			}
-			time.Sleep(retryEvery)
+			select {
+			case <-ctx.Done():
+			case <-time.After(retryEvery):
+			}
 		case interruption := <-d.interruptions:
 			disconnect()
 			<-ended

@@ -3,9 +3,11 @@ package node
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/bitset"
 )
 
@@ -30,32 +32,108 @@ type claim struct {
 	standing standing
 }
 
-// weigh finds the container's own CPUs within its cpuset, and how sure that is.
-func (cl *claim) weigh(layout *allocator.Layout, sharedSets []bitset.Set) {
-	f, count := cl.found, cl.request.CPUs
-	granted := !f.Given.Empty()
-	if count == 0 && !granted {
-		return
+// sharedSets are the cpusets that are no one's own.
+type sharedSets struct {
+	seen    []bitset.Set // that shared containers run on
+	planned []bitset.Set // the pool file's, which may be newer than the grants
+	waiting bitset.Set   // of those, the pool "shared"
+}
+
+// mostSharedSets keeps a synchronization linear, whatever cpusets it finds.
+const mostSharedSets = 64
+
+func (s *sharedSets) note(cpus bitset.Set) {
+	if len(s.seen) < mostSharedSets && !cpus.Empty() && !slices.ContainsFunc(s.seen, cpus.Equal) {
+		s.seen = append(s.seen, cpus)
 	}
-	cl.cpus = f.CPUs
-	if cl.request.Shared != "" {
-		cl.cpus = ownPart(f, count, sharedSets)
+}
+
+func (n *Node) findSharedSets(claims []*claim, pauses []bitset.Set) (s sharedSets) {
+	for _, cpus := range pauses {
+		s.note(cpus)
 	}
-	looksShared := slices.ContainsFunc(sharedSets, cl.cpus.Equal)
-	reserved := cl.cpus.Intersects(bitset.From(layout.Reserved()))
-	switch {
-	case looksShared && (reserved || count == 0), !granted && cl.cpus.Equal(cl.c.pod.Allowed):
-		// It ran in a shared pool, or unpinned, and the size is a coincidence.
-	case count == 0:
-		// The pool file has changed under a holder, which keeps its CPUs until it ends.
-		if !reserved && (cl.cpus.Equal(f.Given) || int64(cl.cpus.Len())*1000 == f.MilliCPU) {
-			cl.standing = doubtful
+	sharers := map[string]bitset.Set{}
+	for _, cl := range claims {
+		if pool := cl.request.Shared; pool != "" {
+			// What two containers with the `shared` option have in common is that pool.
+			s.note(cl.found.CPUs.And(sharers[pool]))
+			sharers[pool] = cl.found.CPUs
+		} else if cl.request.CPUs == 0 && cl.err == nil && !cl.found.onceGranted() {
+			s.note(cl.found.CPUs)
 		}
-	case cl.cpus.Len() != count:
-		if granted && !looksShared && !reserved && cl.cpus.Intersects(f.Given) {
+	}
+	for _, p := range n.Layout().Config().Pools {
+		if p.Type != config.Exclusive {
+			s.planned = append(s.planned, n.poolCPUs(p.Name))
+		}
+	}
+	s.waiting = n.poolCPUs(config.SharedPool)
+	return s
+}
+
+// former is what a container asked for, if it holds CPUs that the pool file no longer gives it.
+func (cl *claim) former() config.Placement {
+	f := cl.found
+	if !f.onceGranted() && cl.err == nil {
+		return config.Placement{}
+	}
+	p, annotated := writtenPlacement(cl.c)
+	if !f.onceGranted() && !annotated {
+		return config.Placement{}
+	}
+	if p.Pool == "" || p.Pool == config.SharedPool {
+		p.Pool = config.ExclusivePool
+		if !f.Given.Empty() {
+			p.Pool = cmp.Or(f.GivenPool, p.Pool)
+		}
+	}
+	if p.CPUs == 0 && (f.CPUs.Equal(f.Given) || f.MilliCPU%1000 != 0) {
+		p.CPUs = f.Given.Len() // a rule may have named the count
+	}
+	p.CPUs = cmp.Or(p.CPUs, int(f.MilliCPU/1000))
+	return p
+}
+
+// writtenPlacement reads a container's annotation without regard to the pool file.
+func writtenPlacement(c *container) (config.Placement, bool) {
+	for _, wanted := range []string{annotation.ContainerPrefix + c.Name, annotation.PodKey} {
+		for key, value := range c.pod.Annotations {
+			if strings.EqualFold(key, wanted) {
+				p, err := config.ParsePlacement(value)
+				return p, err == nil
+			}
+		}
+	}
+	return config.Placement{}, false
+}
+
+// weigh finds the container's own CPUs within its cpuset, and how sure that is.
+func (cl *claim) weigh(reservedCPUs bitset.Set, shared sharedSets) {
+	f, asks := cl.found, cl.request.Placement
+	orphan := asks.CPUs == 0
+	if orphan {
+		asks = cl.former()
+	}
+	if asks.CPUs == 0 || f.Reported.Empty() && f.CPUs.Equal(cl.c.pod.Allowed) {
+		return // it is shared, or unpinned and the size is a coincidence
+	}
+	if cl.cpus = f.CPUs; asks.Shared != "" {
+		cl.cpus = ownPart(f, asks.CPUs, shared)
+	}
+	seenShared := slices.ContainsFunc(shared.seen, cl.cpus.Equal)
+	// One that asks for CPUs and lacks them waits in the shared pool, and in no other.
+	looksShared := seenShared || cl.cpus.Equal(shared.waiting) || orphan && slices.ContainsFunc(shared.planned, cl.cpus.Equal)
+	reserved := cl.cpus.Intersects(reservedCPUs)
+	switch {
+	case cl.cpus.Len() != asks.CPUs:
+		if !orphan && !looksShared && !reserved && (f.Lifted || cl.cpus.Intersects(f.Given)) {
 			cl.standing = resized
 		}
-	case looksShared || reserved && !granted:
+	case !seenShared && (f.Lifted || cl.cpus.Equal(f.Given)):
+		cl.standing = valid // corral granted them, whatever the pool file says of them now
+	case seenShared && orphan, looksShared && reserved:
+		// It ran in a shared pool, and the size is a coincidence.
+	case looksShared || orphan || reserved && !f.onceGranted():
 		cl.standing = doubtful
 	default:
 		cl.standing = valid
@@ -63,29 +141,28 @@ func (cl *claim) weigh(layout *allocator.Layout, sharedSets []bitset.Set) {
 }
 
 // ownPart takes a shared pool's CPUs out of a cpuset that has them as well.
-func ownPart(f *Found, count int, sharedSets []bitset.Set) bitset.Set {
-	for _, shared := range sharedSets {
+func ownPart(f *Found, count int, sets sharedSets) bitset.Set {
+	for _, shared := range slices.Concat(sets.seen, sets.planned) {
 		if shared.Within(f.CPUs) && f.CPUs.Len()-shared.Len() == count {
 			return f.CPUs.Minus(shared)
 		}
 	}
-	if f.Given.Within(f.CPUs) && !f.Given.Empty() {
-		return f.Given
+	if given := f.Given.And(f.CPUs); !given.Empty() {
+		return given
 	}
 	return f.CPUs
 }
 
 func (n *Node) adopt(cl *claim) {
-	c, request := cl.c, cl.request
+	c, request, source := cl.c, cl.request, cl.source
 	if request.CPUs == 0 {
-		request.Placement = config.Placement{Pool: cmp.Or(cl.found.GivenPool, config.ExclusivePool), CPUs: cl.cpus.Len()}
-		cl.source = "a pool file that has changed since"
+		request.Placement, source = cl.former(), "a pool file that has changed since"
 	}
 	grant := n.allocator.Adopt(request, allocator.Found{CPUs: cl.cpus.CPUSet(), Mems: cl.found.Mems.CPUSet(), Doubtful: cl.standing != valid})
 	if grant == nil {
 		return
 	}
-	if n.assign(c, grant, cl.source, nil); cl.standing == resized {
+	if n.assign(c, grant, source, nil); cl.standing == resized {
 		n.wait(c, errUnplaced)
 	}
 }
@@ -93,7 +170,7 @@ func (n *Node) adopt(cl *claim) {
 // settle finds a place for a container that has none to keep.
 func (n *Node) settle(cl *claim) {
 	c, f := cl.c, cl.found
-	c.wasBound = !f.Given.Empty() && !f.Mems.Empty()
+	c.wasBound = f.onceGranted() && !f.Mems.Empty()
 	if cl.err == nil && cl.request.CPUs == 0 {
 		grant, err := n.allocator.Place(cl.request)
 		if cl.err = err; err == nil {

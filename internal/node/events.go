@@ -61,7 +61,7 @@ func (n *Node) StopPod(id string) {
 
 // Create places a new container, or refuses it and changes nothing.
 func (n *Node) Create(pod Pod, spec Container, now time.Time) error {
-	c := &container{Container: spec, pod: n.ensurePod(pod), expires: now.Add(CreateTimeout)}
+	c := &container{Container: spec, pod: n.ensurePod(pod), createdAt: now.UnixNano(), expires: now.Add(CreateTimeout)}
 	request, source, err := n.request(c)
 	if err == nil {
 		err = n.checkAllowed(c, request)

@@ -76,8 +76,9 @@ type ownership struct {
 
 type container struct {
 	Container
-	pod     *pod
-	arrival int
+	pod       *pod
+	arrival   int
+	createdAt int64 // in nanoseconds; 0 where the runtime does not say
 
 	// grant is nil for a container that a successor has replaced.
 	grant   *allocator.Grant

@@ -112,17 +112,22 @@ func (n *Node) add(c *container) {
 	if before := n.owners[owner]; before != nil {
 		delete(before.pod.owners, owner)
 		// A predecessor that ran has nearly always exited, with its stop event
-		// on the way. In case it has not, it moves to the shared pool.
+		// on the way. In case it has not, it moves to the shared pool. One
+		// whose creation was never confirmed has failed, and gets no event.
 		if old := before.current; old != nil && old.ID != c.ID {
-			if n.assign(old, nil, "", nil); !old.started {
+			if n.assign(old, nil, "", nil); !old.expires.IsZero() {
 				n.unlist(old)
 			}
 		}
 	}
+	n.list(c)
+	n.owners[owner], c.pod.owners[owner] = &ownership{c.pod, c}, struct{}{}
+}
+
+func (n *Node) list(c *container) {
 	n.arrivals++
 	c.arrival = n.arrivals
 	n.containers[c.ID], c.pod.containers[c.ID] = c, c
-	n.owners[owner], c.pod.owners[owner] = &ownership{c.pod, c}, struct{}{}
 }
 
 // drop ends a container.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
 )
 
@@ -22,10 +21,11 @@ type Found struct {
 	// pod's author can forge them, so they are only ever hints.
 	Given     bitset.Set
 	GivenPool string
+	// Lifted means that it has a CPU limit and no quota, as corral leaves a holder.
+	Lifted bool
 }
 
-// mostSharedSets keeps a synchronization linear, whatever cpusets it finds.
-const mostSharedSets = 64
+func (f *Found) onceGranted() bool { return f.Lifted || !f.Given.Empty() }
 
 // Sync makes the node's containers those that the runtime lists. pauses are the
 // cpusets of the pods' pause containers.
@@ -61,37 +61,26 @@ func (n *Node) Discover(found []Found, pauses []bitset.Set) {
 		if c := n.containers[f.ID]; c != nil {
 			n.refresh(c, f)
 		} else if p := n.pods[f.PodID]; p != nil {
-			c := &container{Container: f.Container, pod: p, started: f.Started, staleQuota: true}
+			c := &container{Container: f.Container, pod: p, createdAt: f.CreatedAt, started: f.Started, staleQuota: true}
+			n.touch(c)
+			if o := n.owners[c.owner()]; o != nil && o.current != nil && 0 < c.createdAt && c.createdAt < o.current.createdAt {
+				n.list(c) // it has a successor already
+				continue
+			}
 			n.add(c)
 			n.allocator.Stop(c.owner()) // a predecessor's grant becomes a memory
-			n.touch(c)
 			arrivals = append(arrivals, &claim{c: c, found: f})
 		}
 	}
 	// One that a successor replaced just now needs no place of its own.
 	arrivals = slices.DeleteFunc(arrivals, func(cl *claim) bool { return n.owners[cl.c.owner()].current != cl.c })
 
-	var sharedSets []bitset.Set // the few distinct cpusets that shared containers run on
-	noteShared := func(cpus bitset.Set) {
-		if len(sharedSets) < mostSharedSets && !cpus.Empty() && !slices.ContainsFunc(sharedSets, cpus.Equal) {
-			sharedSets = append(sharedSets, cpus)
-		}
-	}
-	for _, cpus := range pauses {
-		noteShared(cpus)
-	}
 	for _, cl := range arrivals {
-		if cl.request, cl.source, cl.err = n.request(cl.c); cl.request.CPUs == 0 && cl.found.Given.Empty() {
-			noteShared(cl.found.CPUs)
-		}
+		cl.request, cl.source, cl.err = n.request(cl.c)
 	}
-	for _, p := range n.Layout().Config().Pools {
-		if p.Type != config.Exclusive {
-			noteShared(n.poolCPUs(p.Name))
-		}
-	}
+	reserved, shared := bitset.From(n.Layout().Reserved()), n.findSharedSets(arrivals, pauses)
 	for _, cl := range arrivals {
-		cl.weigh(n.Layout(), sharedSets)
+		cl.weigh(reserved, shared)
 	}
 	for _, standing := range []standing{valid, doubtful, resized} {
 		for _, cl := range arrivals {
