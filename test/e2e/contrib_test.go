@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/corral-nri/corral/test/lab"
+	"github.com/corral-nri/corral/test/lab/labtest"
 )
 
 func (n *node) contrib(names ...string) string {
@@ -18,6 +19,9 @@ func (n *node) contrib(names ...string) string {
 }
 
 func TestContainerdSnippetsTurnNRIOn(t *testing.T) {
+	if labtest.Options(t).CRIO != "" {
+		t.Skip("the runtime is CRI-O")
+	}
 	for _, snippet := range []string{"nri-1.7.toml", "nri-2.x.toml"} {
 		t.Run(snippet, func(t *testing.T) {
 			n := emptyNode(t)
@@ -49,11 +53,16 @@ func TestCrictlExamples(t *testing.T) {
 	podFile := adaptExample(n, "pod.yaml", func(pod *cri.PodSandboxConfig) {
 		pod.Linux.CgroupParent = n.Cgroup.Child("example").Path()
 		pod.LogDirectory = n.Path("example")
+		// Otherwise CRI-O runs a pause container, which needs CAP_SYS_RESOURCE.
+		pod.Linux.SecurityContext.NamespaceOptions.Pid = cri.NamespaceMode_CONTAINER
 	})
 	pod := crictl("runp", podFile)
 	run := func(example string) cpuset.CPUSet {
 		file := adaptExample(n, example, func(container *cri.ContainerConfig) {
 			container.Image.Image, container.Command = lab.Image, nil
+			container.Linux.SecurityContext = &cri.LinuxContainerSecurityContext{
+				NamespaceOptions: &cri.NamespaceOption{Network: cri.NamespaceMode_NODE, Pid: cri.NamespaceMode_CONTAINER},
+			}
 		})
 		id := crictl("create", pod, file, podFile)
 		crictl("start", id)

@@ -26,7 +26,9 @@ func TestFirstInstructionSeesItsCPUsAndEnvironment(t *testing.T) {
 	web := n.shared("web")
 	require.Equal(t, n.host.Without(grant).String(), n.firstCPUs(web).String())
 	require.Equal(t, map[string]string{"CORRAL_POOL": "shared"}, n.first(web).Env)
-	require.Equal(t, n.host.Without(grant).String(), n.pauseCPUs(web.Pod).String(), "a new pod's pause container")
+	if n.hasPause() {
+		require.Equal(t, n.host.Without(grant).String(), n.pauseCPUs(web.Pod).String(), "a new pod's pause container")
+	}
 }
 
 func TestNeighboursMoveBeforeTheStartAndGrowBackAfterTheStop(t *testing.T) {
@@ -53,6 +55,9 @@ func TestNeighboursMoveBeforeTheStartAndGrowBackAfterTheStop(t *testing.T) {
 
 func TestPauseContainersMoveBeforeTheStartAndGrowBackAfterTheStop(t *testing.T) {
 	n := newNode(t)
+	if !n.hasPause() {
+		t.Skip("this runtime runs no pause container")
+	}
 	other := n.pod(lab.PodSpec{Name: "web"})
 	own := n.pod(lab.PodSpec{Name: "db", Annotations: annotate("exclusive")})
 

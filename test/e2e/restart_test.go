@@ -116,7 +116,9 @@ func TestContainersMadeWhileCorralWasDownAreCorrected(t *testing.T) {
 
 	n.startCorral()
 	n.eventuallyOn(n.host.Without(grant), intruder)
-	n.eventually(func() error { return sameCPUs("its pause container", n.host.Without(grant), n.pauseCPUs(intruder.Pod)) })
+	if n.hasPause() {
+		n.eventually(func() error { return sameCPUs("its pause container", n.host.Without(grant), n.pauseCPUs(intruder.Pod)) })
+	}
 	n.requireOn(grant, db)
 }
 
