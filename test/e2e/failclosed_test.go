@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,11 +35,11 @@ func TestRequiredPluginsCheckMakesContainersWait(t *testing.T) {
 	// Older runtimes notice that a plugin is gone only at their next event: here, the pod's start.
 	require.NoError(t, n.corral.Kill())
 	later := n.pod(lab.PodSpec{Name: "later"})
-	require.Regexp(t, "required plugin.*corral", n.refusal(later, "app", small))
+	require.Regexp(t, "required plugin.*corral", n.refusal(later, "web", small))
 	n.requireOn(grant, db)
 
 	n.startCorral()
-	require.Equal(t, n.host.Without(grant).String(), n.firstCPUs(n.run(later, "app", small)).String())
+	require.Equal(t, n.host.Without(grant).String(), n.firstCPUs(n.run(later, "web", small)).String())
 }
 
 func TestDoctorSaysThatTheRequiredPluginsCheckIsOff(t *testing.T) {
@@ -53,23 +51,11 @@ func TestDoctorSaysThatTheRequiredPluginsCheckIsOff(t *testing.T) {
 	require.Regexp(t, "^warning: .*"+want, n.requiredFinding())
 }
 
-// requiredFinding returns what doctor says of the required-plugins check. Doctor sees a
-// host root with only the lab's runtime in it, since the machine may be running others.
+// requiredFinding returns what doctor says of the required-plugins check.
 func (n *node) requiredFinding() string {
 	n.t.Helper()
-	files := append(n.Snippets(), fmt.Sprintf("/proc/%d/cmdline", n.runtime.Pid()))
-	for _, pattern := range []string{"*.toml", "*.conf", "*.conf.d/*"} {
-		configs, err := filepath.Glob(n.Path(pattern))
-		n.ok(err)
-		files = append(files, configs...)
-	}
-	for _, file := range files {
-		content, err := os.ReadFile(file)
-		n.ok(err)
-		n.ok(n.WriteFile(filepath.Join("host", file), content))
-	}
-	// Its exit status is about what else that root lacks.
-	output, exit := n.Command(n.t.Context(), n.Corral, "doctor", "-o", "json", "--host-root", n.Path("host"),
+	// Its exit status is about the other findings, some of which are the host's.
+	output, exit := n.Command(n.t.Context(), n.Corral, "doctor", "-o", "json",
 		"--nri-socket", lab.NRISocket, "--state-dir", lab.StateDir).Output()
 	var diagnosis struct {
 		Findings []struct{ Check, Level, Message, Fix string }
