@@ -129,7 +129,7 @@ func (cl *claim) weigh(reservedCPUs bitset.Set, shared sharedSets) {
 		if !orphan && !looksShared && !reserved && (f.Lifted || cl.cpus.Intersects(f.Given)) {
 			cl.standing = resized
 		}
-	case !seenShared && (f.Lifted || cl.cpus.Equal(f.Given)):
+	case !seenShared && (f.Lifted || cl.cpus.Equal(f.Given) || cl.cpus.Intersects(f.Given) && !reserved && !cl.cpus.Equal(shared.waiting)):
 		cl.standing = valid // corral granted them, whatever the pool file says of them now
 	case seenShared && orphan, looksShared && reserved:
 		// It ran in a shared pool, and the size is a coincidence.
