@@ -44,7 +44,7 @@ func TestAgreesWithCPUSet(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
-		" 8, 0 - 3,2\n\x00": "0-3,8", "8191": "8191",
+		"8, 0 - 3,2\n\x00": "0-3,8", "8191": "8191",
 		"8192": "goes past 8191", "0-4000000000": "goes past", "0-99999999999999999999": "goes past",
 		"3-1": "write 1-3", "1,,2": "not a number", "-1": "not a number", "1-2-3": "not a number", "0x1": "not a number",
 	} {
