@@ -31,6 +31,7 @@ func (t *Tuner) planIRQs(settings map[string]setting, want Want) {
 	if want.IRQsAway.Empty() {
 		return
 	}
+	lostDefault, lost := t.lostTuning(want)
 	files := []string{defaultAffinity}
 	entries, _ := os.ReadDir(filepath.Join(t.root, "proc/irq")) // `corral check` tells of a host without it
 	for _, entry := range entries {
@@ -51,15 +52,39 @@ func (t *Tuner) planIRQs(settings map[string]setting, want Want) {
 		if file == defaultAffinity {
 			cpus = parseMask(original)
 		}
-		moved := awayFrom(cpus, want)
-		text := moved.String()
+		format := bitset.Set.String
 		if file == defaultAffinity {
-			text = formatMask(moved, original)
+			format = func(cpus bitset.Set) string { return formatMask(cpus, current) }
 		}
-		if !moved.Equal(cpus) && t.unmovable[file] != text {
+		if !lost.Empty() && cpus.Equal(lostDefault) {
+			cpus = cpus.Or(lost)
+			original = format(cpus)
+		}
+		// The default is stored even if it stays, as the sign that the store is whole.
+		moved := awayFrom(cpus, want)
+		if text := format(moved); file == defaultAffinity || !moved.Equal(cpus) && t.unmovable[file] != text {
 			settings[file] = setting{restore.File{Original: original, Written: text}, current}
 		}
 	}
+}
+
+// lostTuning finds the work of an earlier corral whose store is lost: the default
+// affinity that it left, and the CPUs that it took out of the one from boot.
+func (t *Tuner) lostTuning(want Want) (left, taken bitset.Set) {
+	mask, _ := t.read(defaultAffinity)
+	left = parseMask(mask)
+	if _, stored := t.store.Files[defaultAffinity]; stored || t.applied || left.Intersects(want.IRQsAway) {
+		return left, taken
+	}
+	taken = want.IRQsAway
+	cmdline, _ := t.read("proc/cmdline")
+	for word := range strings.FieldsSeq(cmdline) {
+		if list, ok := strings.CutPrefix(word, "irqaffinity="); ok {
+			boot, _ := bitset.Parse(list)
+			taken = taken.And(boot)
+		}
+	}
+	return left, taken
 }
 
 // awayFrom keeps as much of an interrupt's affinity as it can.

@@ -41,6 +41,7 @@ type Tuner struct {
 	root  string
 	store *restore.Store
 
+	applied   bool              // false until the grants of an earlier corral have been seen
 	unmovable map[string]string // interrupts that refused a value, which is not tried again
 	told      string            // irqbalance's socket, and the ban that it has
 }
@@ -69,6 +70,7 @@ func (t *Tuner) Apply(want Want) (problems []error) {
 	}
 	problems = append(problems, t.planCPUs(settings, want, latencyFile, latencies))
 	t.planIRQs(settings, want)
+	t.applied = true
 
 	if t.store.Files == nil {
 		t.store.Files = map[string]restore.File{}
@@ -149,7 +151,7 @@ func (t *Tuner) undo(file string) error {
 	case !tunable.MatchString(file), kfile.Gone(err) && isIRQ(file), err == nil && current != stored.Written:
 	case err != nil:
 		return nil // its CPU is offline; it is put back when that returns
-	default:
+	case stored.Original != current:
 		if err := t.write(file, stored.Original); err != nil {
 			return errors.Join(errors.New("cannot undo host tuning"), err)
 		}

@@ -115,7 +115,25 @@ func TestWithoutTheStoreAnUntunedCPUShowsWhatWas(t *testing.T) {
 	h.write("restore.json", "{damaged")
 	h.restart()
 	h.expect(granted, tuned)
-	h.expect(nothing, map[string]string{governor(2): "powersave", latency(2): "0", latency(3): "0"})
+	h.expect(nothing, map[string]string{governor(2): "powersave", latency(2): "0", latency(3): "0", irq(1): "0-3", irq(3): "1", defaultAffinity: "00,0000000f"})
+}
+
+func TestInterruptsThatWereAwayAlreadyStayAway(t *testing.T) {
+	away := map[string]string{defaultAffinity: "3", irq(1): "0-1"}
+	for _, storeLost := range []bool{false, true} {
+		h := newHost(t)
+		for file, text := range away {
+			h.write(file, text)
+		}
+		h.expect(nothing, away)
+		if h.expect(granted, away); storeLost {
+			h.write("proc/cmdline", "quiet irqaffinity=0-1")
+			h.write("restore.json", "")
+		}
+		h.restart()
+		h.expect(granted, away)
+		h.expect(nothing, away)
+	}
 }
 
 func TestOtherWriters(t *testing.T) {
