@@ -30,7 +30,9 @@ func TestPlacementFollowsNodesAndSiblings(t *testing.T) {
 		n.ok(err)
 		require.Equal(t, c.grant, cpuset.New(first.CPUs...).String(), "%d CPUs of %s", c.count, c.placement)
 		n.requireOn(n.parse(c.left), web)
-		n.stop(db)
+		// A stopped container's CPUs would be remembered, and sway the next choice.
+		n.ok(db.Pod.Remove(t.Context()))
+		n.pods = n.pods[:1]
 	}
 
 	_, err := n.pod("wide", "{pool: exclusive, numa: single}", wholeCPUs(6)).
