@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -18,6 +20,7 @@ var (
 	seed  = flag.Uint64("seed", 1, "of the sequences; it also picks each recorded machine's kind of node")
 	steps = flag.Int("steps", 100, "the length of each sequence")
 	calm  = flag.Int("calm", 15, "the mean number of steps between reloads and restarts")
+	kinds = flag.String("flavors", "", "run the recorded machines only as the kinds of node whose names have this text")
 )
 
 func live(t *testing.T, root string, flavor nritest.Flavor, index int, launch nritest.Launcher) {
@@ -33,7 +36,7 @@ func live(t *testing.T, root string, flavor nritest.Flavor, index int, launch nr
 
 func TestSequencesOnRecordedMachines(t *testing.T) {
 	t.Parallel()
-	flavors := nritest.Flavors()
+	flavors := slices.DeleteFunc(nritest.Flavors(), func(f nritest.Flavor) bool { return !strings.Contains(f.String(), *kinds) })
 	for i, name := range recorded.NamesOrSkip(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -63,7 +66,7 @@ func TestSequencesOnGeneratedMachines(t *testing.T) {
 func TestSequenceAgainstTheBinary(t *testing.T) {
 	t.Parallel()
 	binary := filepath.Join(t.TempDir(), "corral")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-tags", "nri_no_wasm", "-o", binary, "../../cmd/corral").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../../cmd/corral").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	for i, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
