@@ -20,6 +20,9 @@ const (
 	// replyWithin is half of the runtime's default deadline. Writes that are
 	// not done by then finish behind the reply.
 	replyWithin = time.Second
+	// syncWithin is shorter: the runtime holds back every request during a
+	// synchronization, and no container is about to start on the strength of it.
+	syncWithin = 300 * time.Millisecond
 	// systemdWait bounds an exclusive start's wait for a call to systemd.
 	systemdWait = 500 * time.Millisecond
 	// sweepEvery paces the checks beneath inotify, which are most of the idle cost.

@@ -51,7 +51,7 @@ func inspect(cgroups cgroup.FS, seen *Seen, usual *cgroup.Formulas) node.Found {
 // Sync makes the node's containers those that the runtime lists, and returns
 // the updates that only the runtime can make.
 func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) []apply.Update {
-	deadline := time.Now().Add(replyWithin)
+	deadline := time.Now().Add(syncWithin)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.writer.Reconnect()

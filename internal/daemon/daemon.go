@@ -21,8 +21,11 @@ import (
 	"github.com/corral-nri/corral/plugin"
 )
 
-// retryEvery is short, because containers start unpinned until corral is connected.
-const retryEvery = 100 * time.Millisecond
+const (
+	// retryEvery is short, because containers start unpinned until corral is connected.
+	retryEvery = 100 * time.Millisecond
+	headStart  = 500 * time.Millisecond
+)
 
 // Options are the flags of `corral run`.
 type Options struct {
@@ -76,7 +79,11 @@ func Run(ctx context.Context, options Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	// A copy that waits may share its state folder and its port with the one that acts.
+	// A copy that waits may share its state folder and its port with the one
+	// that acts. If the two start together, that one must get them first.
+	if !options.DryRun && errors.Is(lock.try(), errLocked) {
+		time.Sleep(headStart)
+	}
 	var postponed []func(context.Context, *sync.WaitGroup) error
 	for _, serve := range []func(context.Context, *sync.WaitGroup) error{d.serveStatus, d.serveMetrics} {
 		switch err := serve(ctx, &background); {

@@ -47,7 +47,7 @@ func (l *nodeLock) try() error {
 
 // acquire waits for the lock, or for ctx to end.
 func (l *nodeLock) acquire(ctx context.Context) error {
-	for first := true; ; first = false {
+	for first := true; l.file == nil; first = false {
 		if err := l.try(); !errors.Is(err, errLocked) {
 			return err
 		}
@@ -60,6 +60,7 @@ func (l *nodeLock) acquire(ctx context.Context) error {
 		case <-time.After(retryEvery):
 		}
 	}
+	return nil
 }
 
 // confirm takes the lock again if its folder was wiped, as some runtimes' units

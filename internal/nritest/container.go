@@ -36,6 +36,8 @@ type Container struct {
 	Pod *Pod
 	// First is what it saw with its first instruction.
 	First Resources
+	// Adjustment is the reply to its creation.
+	Adjustment *api.ContainerAdjustment
 
 	r                *Runtime
 	phase            phase
@@ -129,6 +131,7 @@ func (c *Container) message() *api.Container {
 }
 
 func (c *Container) adjust(a *api.ContainerAdjustment) {
+	c.Adjustment = a
 	c.stored = c.stored.with(resourcesOf(a.GetLinux().GetResources()))
 	set := func(in map[string]string, key, value string) {
 		if key, removed := api.IsMarkedForRemoval(key); removed {
