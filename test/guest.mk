@@ -5,11 +5,13 @@ PAYLOAD := $(GUEST)/payload/corral
 
 # Extra flags for both test binaries, such as -test.run=Hotplug.
 GUESTFLAGS ?=
+# systemd or cgroupfs runs only that half.
+GUESTDRIVER ?= all
 
 .PHONY: test-guest test-guest-short guest guest-qemu
 
 test-guest: guest
-	test/guest/boot.sh $(GUEST) 'suites all $(GUESTFLAGS)'
+	test/guest/boot.sh $(GUEST) 'suites $(GUESTDRIVER) $(GUESTFLAGS)'
 
 test-guest-short: guest
 	test/guest/boot.sh $(GUEST) 'suites short $(GUESTFLAGS)'

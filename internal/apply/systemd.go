@@ -107,7 +107,7 @@ func (w *Writer) nextCall() (*entry, string, systemd.Properties) {
 			}
 			continue
 		}
-		var p systemd.Properties
+		p := systemd.Properties{MayMatch: !e.rewritten}
 		if w.fs.V2 {
 			p.CPUs, p.Mems = e.CPUs, e.Mems
 		}
@@ -116,7 +116,7 @@ func (w *Writer) nextCall() (*entry, string, systemd.Properties) {
 		} else if e.quotaReturned {
 			p.QuotaPerSecond = uint64(e.ownQuota * 1e6 / w.fs.Period(e.Cgroup.Dir))
 		}
-		e.unitKnows = true // until the target changes again
+		e.unitKnows, e.rewritten = true, false // until the target changes again
 		q.sending, q.sent, q.done = e, p.CPUs, make(chan struct{})
 		return e, e.Cgroup.Unit, p
 	}

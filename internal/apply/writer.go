@@ -59,6 +59,7 @@ type entry struct {
 
 	told          node.Settings // the runtime's copy, as far as corral knows
 	unitKnows     bool          // whether systemd's copy matches
+	rewritten     bool          // its files have changed since systemd was last told, so asking it first is no use
 	lifted        bool          // corral has lifted its quota, and owes it back
 	ownQuota      int64         // that quota; 0 if unknown
 	quotaReturned bool          // so systemd's copy needs it too

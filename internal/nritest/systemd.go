@@ -131,7 +131,9 @@ func (s *Systemd) talk(conn net.Conn) {
 
 func (s *Systemd) answer(call *dbus.Message, out io.Writer) error {
 	reply := &dbus.Message{Type: dbus.TypeMethodReply, Headers: map[dbus.HeaderField]dbus.Variant{dbus.FieldReplySerial: dbus.MakeVariant(call.Serial())}}
-	if !s.setProperties(call) {
+	if call.Headers[dbus.FieldMember].Value() == "Get" { // the model cannot be asked, only told
+		reply.Type, reply.Headers[dbus.FieldErrorName] = dbus.TypeError, dbus.MakeVariant("org.freedesktop.DBus.Error.UnknownProperty")
+	} else if !s.setProperties(call) {
 		reply.Type, reply.Headers[dbus.FieldErrorName] = dbus.TypeError, dbus.MakeVariant("org.freedesktop.systemd1.NoSuchUnit")
 	}
 	return reply.EncodeTo(out, binary.LittleEndian)

@@ -3,12 +3,15 @@
 package systemd
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/godbus/dbus/v5"
 
@@ -18,10 +21,19 @@ import (
 // Socket is the private socket, below the host's root.
 const Socket = "run/systemd/private"
 
+const (
+	service = "org.freedesktop.systemd1"
+	root    = "/org/freedesktop/systemd1"
+)
+
 // Properties are the values to set. An empty one is left as it is.
 type Properties struct {
 	CPUs, Mems     bitset.Set
 	QuotaPerSecond uint64 // microseconds; the greatest value means none
+
+	// MayMatch asks first, and sets nothing if the unit has these values:
+	// setting any makes systemd rewrite all of the unit's files.
+	MayMatch bool
 }
 
 // Client connects on first use, and again after a failure.
@@ -65,16 +77,40 @@ func (c *Client) SetProperties(ctx context.Context, unit string, p Properties) (
 		c.Close()
 		err = c.connect(ctx)
 	}
-	if err == nil {
+	if err == nil && (!p.MayMatch || !c.has(ctx, unit, p)) {
 		const untilItStops = true
-		err = c.conn.Object("org.freedesktop.systemd1", "/org/freedesktop/systemd1").
-			CallWithContext(ctx, "org.freedesktop.systemd1.Manager.SetUnitProperties", 0, unit, untilItStops, p.list()).Err
+		err = c.conn.Object(service, root).
+			CallWithContext(ctx, service+".Manager.SetUnitProperties", 0, unit, untilItStops, p.list()).Err
 	}
-	if refusal, ok := errors.AsType[dbus.Error](err); err == nil || ok && refusal.Name == "org.freedesktop.systemd1.NoSuchUnit" {
+	if refusal, ok := errors.AsType[dbus.Error](err); err == nil || ok && refusal.Name == service+".NoSuchUnit" {
 		return nil
 	}
 	c.Close()
 	return fmt.Errorf("setting the properties of %s: %w", unit, err)
+}
+
+func (c *Client) has(ctx context.Context, unit string, p Properties) bool {
+	object, kind := []byte(root+"/unit/"), ".Scope"
+	for _, b := range []byte(unit) {
+		object = fmt.Appendf(object, "_%02x", b) // systemd takes any byte in its escaped form
+	}
+	if strings.HasSuffix(unit, ".slice") {
+		kind = ".Slice"
+	}
+	for _, want := range p.list() {
+		var have dbus.Variant
+		call := c.conn.Object(service, dbus.ObjectPath(object)).CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0, service+kind, want.Name)
+		if call.Store(&have) != nil {
+			return false
+		}
+		if mask, ok := have.Value().([]byte); ok {
+			have = dbus.MakeVariant(bytes.TrimRight(mask, "\x00"))
+		}
+		if !reflect.DeepEqual(have.Value(), want.Value.Value()) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p Properties) list() (list []property) {
@@ -93,9 +129,9 @@ func (p Properties) list() (list []property) {
 // mask is systemd's form of a set: a bit each, the lowest byte first.
 func mask(set bitset.Set) dbus.Variant {
 	members := set.List()
-	bytes := make([]byte, members[len(members)-1]/8+1)
+	bits := make([]byte, members[len(members)-1]/8+1)
 	for _, n := range members {
-		bytes[n/8] |= 1 << (n % 8)
+		bits[n/8] |= 1 << (n % 8)
 	}
-	return dbus.MakeVariant(bytes)
+	return dbus.MakeVariant(bits)
 }

@@ -21,7 +21,11 @@ func TestTakeoverFromTheStaticPolicyMovesNothing(t *testing.T) {
 	// The kubelet narrows a neighbour later, from its reconcile loop.
 	web := n.shared("web")
 	require.NoError(t, web.Update(t.Context(), lab.Resources{Cpuset: rest.String()}))
-	moves := n.watchForMoves(web, db)
+	watched := []*lab.Container{web, db}
+	if n.CgroupDriver == cgroup.Systemd {
+		watched = watched[:1] // told of db's lifted quota, systemd writes all its files again, unchanged
+	}
+	moves := n.watchForMoves(watched...)
 
 	n.startCorral("--config", n.Path(poolFile))
 	n.settled(web, db)
