@@ -31,7 +31,7 @@ func (n *node) reloadWith(unit, content string) {
 func TestDriftIsUndoneAndCounted(t *testing.T) {
 	n := newNode(t, noPools)
 	web, db := n.shared("web"), n.run("db", "{pool: exclusive, memory: local}", wholeCPUs(4))
-	set := func(unit, property string) { n.command("systemctl", "set-property", "--runtime", unit, property) }
+	set := func(unit, property string) { n.systemctl("set-property", "--runtime", unit, property) }
 	for _, drift := range []struct {
 		name, counter string
 		bySystemd     bool
@@ -87,7 +87,7 @@ func TestParentNarrowerThanTheGrantShowsInStatus(t *testing.T) {
 	n.settle(web, db, node1)
 	allow := func(cpus string) {
 		if n.CgroupDriver == cgroup.Systemd {
-			n.command("systemctl", "set-property", "--runtime", slice(db), "AllowedCPUs="+cpus)
+			n.systemctl("set-property", "--runtime", slice(db), "AllowedCPUs="+cpus)
 		} else {
 			n.write(db.Pod.Cgroup.CPUsFile(), cpus)
 		}

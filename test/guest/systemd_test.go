@@ -32,15 +32,23 @@ func (n *node) file(a app, name string) string {
 	return filepath.Join("/sys/fs/cgroup", a.Pod.Cgroup.Path(), folder, name)
 }
 
+// systemctl runs outside the lab, which hides systemd's sockets unless its driver needs them.
+func (n *node) systemctl(args ...string) string {
+	n.t.Helper()
+	output, err := exec.Command("systemctl", args...).CombinedOutput()
+	require.NoError(n.t, err, "systemctl %v: %s", args, output)
+	return strings.TrimSpace(string(output))
+}
+
 func (n *node) property(unit, name string) string {
 	n.t.Helper()
-	return n.command("systemctl", "show", "--value", "--property", name, unit)
+	return n.systemctl("show", "--value", "--property", name, unit)
 }
 
 // reload returns once systemd has also rewritten the cgroups, which it does before it answers another call.
 func (n *node) reload() {
 	n.t.Helper()
-	n.command("systemctl", "daemon-reload")
+	n.systemctl("daemon-reload")
 	n.property("init.scope", "Id")
 }
 
@@ -108,8 +116,8 @@ func TestContribUnitRunsAndRestartsCorral(t *testing.T) {
 	}
 	n.reload()
 	untuned := n.tuning()
-	n.command("systemctl", "start", "corral")
-	t.Cleanup(func() { n.command("systemctl", "stop", "corral") })
+	n.systemctl("start", "corral")
+	t.Cleanup(func() { n.systemctl("stop", "corral") })
 	connected := func() error {
 		output, err := exec.Command(n.Corral, "status", "-o", "json").CombinedOutput()
 		if !strings.Contains(string(output), web.ID) {
@@ -123,13 +131,13 @@ func TestContribUnitRunsAndRestartsCorral(t *testing.T) {
 	n.requireOn(node1, db)
 	n.eventuallyTuned(node1)
 
-	n.command("systemctl", "kill", "--signal", "KILL", "corral")
+	n.systemctl("kill", "--signal", "KILL", "corral")
 	n.eventually(func() error { return same("restarts", "1", n.property("corral", "NRestarts")) })
 	n.eventually(connected)
 	n.stop(db)
 	n.eventuallyUntuned(untuned)
 	n.eventuallyOn(allCPUs, web)
 
-	n.command("systemctl", "stop", "corral")
+	n.systemctl("stop", "corral")
 	require.Equal(t, "success", n.property("corral", "Result"))
 }
