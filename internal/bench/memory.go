@@ -32,7 +32,7 @@ func (r *runtime) cpuTime() (total time.Duration, err error) {
 }
 
 // beside runs a measure on corral and on the plugin that does nothing, each with 250 containers.
-func beside(s *setup, measure func(corral, noop *runtime) error, flags ...string) error {
+func beside(s *setup, measure func(root string, corral, noop *runtime) error, flags ...string) error {
 	root, err := newHost(s)
 	if err != nil {
 		return err
@@ -51,7 +51,7 @@ func beside(s *setup, measure func(corral, noop *runtime) error, flags ...string
 		return err
 	}
 	defer corral.close()
-	return measure(corral, noop)
+	return measure(root, corral, noop)
 }
 
 func printResident(what string, corral, noop *runtime, target float64) error {
@@ -64,7 +64,7 @@ func printResident(what string, corral, noop *runtime, target float64) error {
 
 func benchMemory(s *setup) error {
 	const churn, readings = 100_000, 5
-	return beside(s, func(corral, noop *runtime) error {
+	return beside(s, func(_ string, corral, noop *runtime) error {
 		if err := printResident("resident memory, 250 containers", corral, noop, 20); err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func benchIdle(s *setup) error {
 	if err := listener.Close(); err != nil {
 		return err
 	}
-	return beside(s, func(corral, noop *runtime) error {
+	return beside(s, func(_ string, corral, noop *runtime) error {
 		time.Sleep(2 * time.Second)
 		corralBefore, err1 := corral.cpuTime()
 		noopBefore, err2 := noop.cpuTime()
