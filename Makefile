@@ -24,10 +24,11 @@ LAB := $(if $(filter 0,$(shell id -u)),lab)
 .PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab clean
 
 build:
-	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/corral ./cmd/corral
+	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/corral ./cmd/corral-start
 
 install: build
 	install -D -m 0755 bin/corral $(DESTDIR)$(PREFIX)/bin/corral
+	install -D -m 0755 bin/corral-start $(DESTDIR)$(PREFIX)/bin/corral-start
 
 test: test-unit test-e2e
 

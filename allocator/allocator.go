@@ -191,6 +191,9 @@ func (a *Allocator) decide(r *Request, before *Grant) (*Grant, *Refusal) {
 			return nil, refuse(BadRequest, "shared: %q is an exclusive pool; name a shared one", r.Shared)
 		}
 	}
+	if !r.Fixed.IsEmpty() {
+		return a.grantFixed(r, before)
+	}
 	if resizing && r.CPUs <= before.cpus.Len() {
 		return a.shrink(r, before), nil
 	}

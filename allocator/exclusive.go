@@ -1,6 +1,8 @@
 package allocator
 
 import (
+	"cmp"
+
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
 )
@@ -41,6 +43,18 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 		g.fence = g.fence.Or(before.fence).Minus(g.cpus)
 	}
 	return g, nil
+}
+
+func (a *Allocator) grantFixed(r *Request, before *Grant) (*Grant, *Refusal) {
+	cpus, taken := bitset.From(r.Fixed), a.held.set
+	if before != nil && before.holds() {
+		taken = a.held.without([]bitset.Set{before.held()})
+	}
+	if busy := cpus.And(taken).Or(cpus.Minus(a.layout.hw.online)); !busy.Empty() {
+		return nil, refuse(NoRoom, "the kubelet gave it CPU %s, but %s is offline or another container's; free in pool %q: %s; "+
+			"check that no two pools share a core", cpus, busy, r.Pool, cmp.Or(a.layout.pools[r.Pool].cpus.Minus(taken).String(), "none"))
+	}
+	return &Grant{request: *r, cpus: cpus}, nil
 }
 
 // offer gathers what a request may choose from, and at what price.

@@ -118,6 +118,8 @@ func (g *Grant) Explain() []string {
 func (g *Grant) explainChoice() string {
 	span := fmt.Sprintf("%s and %s", counted(g.nodes.Len(), "NUMA node"), counted(g.caches, "L3 cache"))
 	switch {
+	case !g.request.Fixed.IsEmpty():
+		return "The kubelet gave it these CPUs as devices. They span " + span + "."
 	case g.origin == returned:
 		return "It got back the CPUs that it had before."
 	case g.origin == adopted:

@@ -43,6 +43,19 @@ func (l *Layout) Reserved() cpuset.CPUSet { return l.reserved.CPUSet() }
 // MemoryNodes returns the NUMA nodes that have memory.
 func (l *Layout) MemoryNodes() cpuset.CPUSet { return l.hw.memoryIDs.CPUSet() }
 
+// WholeCores returns the online ones of some CPUs, with their SMT siblings.
+func (l *Layout) WholeCores(cpus cpuset.CPUSet) cpuset.CPUSet {
+	return l.hw.wholeCores(bitset.From(cpus)).CPUSet()
+}
+
+// Prefer returns the best aligned count of the available CPUs, for a choice that is the kubelet's to make.
+func (l *Layout) Prefer(available cpuset.CPUSet, count int) (cpuset.CPUSet, bool) {
+	free := bitset.From(available).And(l.hw.online)
+	o := offer{hw: l.hw, Placement: config.Placement{SMT: config.SMTAny}, free: free, fenceable: free, budget: unlimited}
+	cpus, ok := o.choose(count)
+	return cpus.CPUSet(), ok
+}
+
 // NewLayout lays a pool file on a machine. Where the problems include an
 // error, the file does not suit the machine and the layout is the nearest one
 // that works, which is what a running node needs when its CPUs go offline.
@@ -83,7 +96,8 @@ type layoutBuilder struct {
 }
 
 func (b *layoutBuilder) fail(line int, format string, args ...any) {
-	b.problems = append(b.problems, config.Problem{Line: line, Message: fmt.Sprintf(format, args...)})
+	// CPU-Pooler loads such a file, so its replacement must.
+	b.problems = append(b.problems, config.Problem{Line: line, Message: fmt.Sprintf(format, args...), Warning: b.config.Pooler != nil})
 }
 
 func (b *layoutBuilder) warn(line int, format string, args ...any) {
@@ -117,7 +131,11 @@ func (b *layoutBuilder) claimListed(p *pool) {
 	} else if cpus.Empty() {
 		b.warn(p.Line, "%s: the kernel isolates no CPU, so the pool is empty; boot with isolcpus=, or list CPUs", what)
 	}
-	if twice := cpus.And(b.owned); !twice.Empty() {
+	if p.AllThreads {
+		cpus = b.addSiblings(p, cpus)
+	}
+	// CPU-Pooler's pools may overlap, and its reader has said so.
+	if twice := cpus.And(b.owned); !twice.Empty() && b.config.Pooler == nil {
 		b.fail(p.Line, "%s: CPU %s is in another pool too; give each CPU to one pool", what, twice)
 		cpus = cpus.Minus(twice)
 	}
@@ -129,6 +147,17 @@ func (b *layoutBuilder) claimListed(p *pool) {
 		b.warn(p.Line, "%s: the kernel does not balance load over the isolated CPU %s; give it to an exclusive pool", what, isolated)
 	}
 	p.cpus, b.owned = cpus, b.owned.Or(cpus)
+}
+
+func (b *layoutBuilder) addSiblings(p *pool, listed bitset.Set) (cpus bitset.Set) {
+	for cpu := range listed.All() {
+		core := b.hw.wholeCores(bitset.Of(cpu))
+		if cpus.Has(cpu) {
+			b.warn(p.Line, "pool %q lists more than one thread of the core %s; list one, since multiThreaded adds the others", p.Name, core)
+		}
+		cpus = cpus.Or(core)
+	}
+	return cpus
 }
 
 // claimCounted picks as a grant is picked, in whole cores where there are enough.
@@ -162,7 +191,7 @@ func (b *layoutBuilder) fillShared() {
 		p.cpus = b.hw.online.Minus(b.owned).Minus(b.reserved).Or(reserved).Minus(b.isolated)
 	}
 	b.owned = b.owned.Or(p.cpus)
-	if p.cpus.Empty() {
+	if p.cpus.Empty() && (b.config.Pooler == nil || !b.config.Pooler.NoDefault) {
 		b.fail(max(p.Line, b.config.Reserved.Line), "no CPU is left for pool %q, where containers go by default; shrink a pool, or reserved", p.Name)
 	} else if p.Min > p.cpus.Len() {
 		b.warn(p.Line, "pool %q: min is %d, but it has only %d CPUs, so nothing can be borrowed", p.Name, p.Min, p.cpus.Len())
@@ -171,7 +200,7 @@ func (b *layoutBuilder) fillShared() {
 
 func (b *layoutBuilder) finish(p *pool) {
 	p.borrows = p != b.shared && !p.Isolated && p.CPUs.IsEmpty() && p.Count == 0
-	if siblings := b.hw.wholeCores(p.cpus).Minus(p.cpus); p.Type == config.Exclusive && !siblings.Empty() {
+	if siblings := b.hw.wholeCores(p.cpus).Minus(p.cpus); p.Type == config.Exclusive && p.Resource == "" && !siblings.Empty() {
 		b.warn(p.Line, "pool %q has only part of some cores: their other threads (CPU %s) will idle, or, where another pool or "+
 			"reserved has them, the cores serve only smt: any; give the pool whole cores", p.Name, siblings)
 	}

@@ -35,6 +35,9 @@ type Request struct {
 	Within      cpuset.CPUSet   // what its parent cgroup allows; empty means all
 	Earlier     cpuset.CPUSet   // CPUs that it had, where the allocator cannot remember them
 
+	// Fixed is the CPUs to grant, where the kubelet has chosen them as devices.
+	Fixed cpuset.CPUSet
+
 	// Init marks, for PlacePod, a container that ends before the next starts.
 	Init bool
 }

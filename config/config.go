@@ -25,6 +25,10 @@ type Config struct {
 	// Empty is set if the file had no settings at all, which is also how a
 	// file looks between being truncated and being written.
 	Empty bool
+	// Pooler is set for a file of CPU-Pooler's, which has no built-in exclusive pool.
+	Pooler *Pooler
+
+	notes Problems // its own warnings, apart from those of the files beside it
 }
 
 // Default returns the configuration of a node without a pool file.
@@ -74,6 +78,10 @@ type Pool struct {
 	HoldForPod       bool     // keep a stopped container's CPUs until its pod ends
 	AllowUnrequested bool     // let a container take more CPUs than it requests
 	Tuning           Tuning
+
+	// These are for CPU-Pooler's pools, whose CPUs the kubelet hands out as devices.
+	Resource   string
+	AllThreads bool // a listed CPU stands for its whole core
 
 	Line int // 0 for a built-in pool
 }

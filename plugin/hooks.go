@@ -98,7 +98,9 @@ func (h *hooks) RemovePodSandbox(ctx context.Context, pod *api.PodSandbox) error
 
 func (h *hooks) CreateContainer(_ context.Context, pod *api.PodSandbox, c *api.Container) (_ *api.ContainerAdjustment, _ []*api.ContainerUpdate, err error) {
 	defer h.end("create", time.Now(), &err)
-	target, updates, err := h.Controller.Create(podOf(pod), containerOf(c))
+	spec := containerOf(c)
+	spec.CannotLaunch = h.cannotLaunch
+	target, err := h.Controller.Create(podOf(pod), spec)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -112,7 +114,8 @@ func (h *hooks) CreateContainer(_ context.Context, pod *api.PodSandbox, c *api.C
 	if !target.Own.Empty() {
 		log("granted")
 	}
-	return adjustmentOf(c, &target), neighbourUpdates(updates), nil
+	adjust := adjustmentOf(c, &target.Target)
+	return adjust, neighbourUpdates(target.Others), h.adjustLaunch(adjust, c, target.Launch)
 }
 
 func (h *hooks) PostCreateContainer(_ context.Context, pod *api.PodSandbox, c *api.Container) (err error) {

@@ -27,6 +27,7 @@ const (
 // Plugin connects a controller to a runtime.
 type Plugin struct {
 	Controller *control.Controller
+	Starter    string // the path of corral-start, as the runtime sees it
 	Socket     string
 	// Passive adjusts and refuses nothing, and takes a name that no required-plugins check counts.
 	Passive bool

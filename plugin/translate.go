@@ -13,6 +13,7 @@ import (
 	"github.com/corral-nri/corral/internal/bitset"
 	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/control"
+	"github.com/corral-nri/corral/internal/cpupooler"
 	"github.com/corral-nri/corral/internal/node"
 )
 
@@ -68,6 +69,9 @@ func containerOf(c *api.Container) node.Container {
 			MemoryLimit: max(0, resources.GetMemory().GetLimit().GetValue()),
 		},
 	}
+	exclusive, _ := env(c, cpupooler.ExclusiveVariable)
+	shared, _ := env(c, cpupooler.SharedVariable)
+	spec.Pooler, spec.HasPoolerStarter = cpupooler.Variables{Exclusive: exclusive, Shared: shared != ""}, hasPoolerStarter(c)
 	for _, limit := range resources.GetHugepageLimits() {
 		// The kubelet lists every page size, with 0 for those not asked for.
 		if size := pageSize(limit.GetPageSize()); size > 0 && limit.GetLimit() > 0 && limit.GetLimit() < 1<<60 {

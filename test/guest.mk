@@ -19,7 +19,7 @@ test-guest-short: guest
 # The guest's /corral is laid out as the source tree is, so the lab finds its parts.
 guest: build lab guest-qemu $(GUEST)/base.cpio
 	@rm -rf $(PAYLOAD) && mkdir -p $(PAYLOAD)
-	@cp -r --parents bin/corral contrib test/tools/go.mod $(RUNTIME) $(LAB_BIN)/keeper $(LAB_BIN)/probe $(PAYLOAD)
+	@cp -r --parents bin/corral bin/corral-start contrib test/tools/go.mod $(RUNTIME) $(LAB_BIN)/keeper $(LAB_BIN)/probe $(PAYLOAD)
 	@CGO_ENABLED=0 $(GO) -C test test -c -ldflags '-s -w' -o $(CURDIR)/$(PAYLOAD)/ ./e2e ./guest
 
 guest-qemu:

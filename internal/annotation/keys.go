@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/cpupooler/processes"
 	"github.com/corral-nri/corral/internal/suggest"
 )
 
@@ -12,6 +13,7 @@ import (
 const (
 	PodKey          = domain + "/pod"
 	ContainerPrefix = domain + "/container." // followed by the container's name
+	ProcessesPrefix = domain + "/processes." // likewise
 )
 
 const domain = "corral.nri.io"
@@ -30,18 +32,23 @@ func isOurs(key string) bool {
 	return found && (rest == "" || rest[0] == '/')
 }
 
-// Relevant returns the annotations that Resolve reads, or nil. It cuts a value
+// Relevant returns the annotations that corral reads, or nil. It cuts a value
 // that is too long to one that is just too long.
 func Relevant(annotations map[string]string) map[string]string {
 	var kept map[string]string
 	for key, value := range annotations {
-		if !isOurs(key) {
+		limit := config.MaxPlacementBytes
+		if _, lists := cutPrefixFold(key, ProcessesPrefix); lists {
+			limit = MaxProcessesBytes
+		} else if key == processes.Key {
+			limit = processes.MaxBytes
+		} else if !isOurs(key) {
 			continue
 		}
 		if kept == nil {
 			kept = map[string]string{}
 		}
-		kept[key] = strings.Clone(value[:min(len(value), config.MaxPlacementBytes+1)])
+		kept[key] = strings.Clone(value[:min(len(value), limit+1)])
 	}
 	return kept
 }
@@ -60,7 +67,7 @@ func findKeys(s Subject) (own, pod string, err error) {
 			}
 		} else if strings.EqualFold(key, PodKey) {
 			pod = max(pod, key)
-		} else {
+		} else if name, _ := cutPrefixFold(key, ProcessesPrefix); name == "" {
 			unknown = max(unknown, key)
 		}
 	}
@@ -74,12 +81,12 @@ func unknownKey(key, container string) error {
 	rest, _ := cutPrefixFold(key, domain+"/")
 	// In "containers.db" the name is right, and may be another container's.
 	if i := strings.IndexAny(rest, "./-_"); i >= 0 && i+1 < len(rest) {
-		if _, likely := suggest.Nearest(rest[:i], []string{"container"}); likely {
+		if _, likely := suggest.Nearest(rest[:i], []string{"container", "processes"}); likely {
 			container = rest[i+1:]
 		}
 	}
 	fix := fmt.Sprintf("write %q or %s", PodKey, suggest.Quote(ContainerPrefix+container))
-	if nearest, likely := suggest.Nearest(rest, []string{"pod", "container." + container}); likely {
+	if nearest, likely := suggest.Nearest(rest, []string{"pod", "container." + container, "processes." + container}); likely {
 		fix = "did you mean " + suggest.Quote(domain+"/"+nearest) + "?"
 	}
 	return fmt.Errorf("unknown annotation %s; %s", suggest.Quote(key), fix)

@@ -39,7 +39,7 @@ func (e *entry) tell() Update {
 
 // runtimeKnows reports whether the runtime's copy has all of the settings.
 func (e *entry) runtimeKnows() bool {
-	return e.told.CPUs.Equal(e.CPUs) && (e.Mems.Empty() || e.told.Mems.Equal(e.Mems)) &&
+	return (e.CPUs.Empty() || e.told.CPUs.Equal(e.CPUs)) && (e.Mems.Empty() || e.told.Mems.Equal(e.Mems)) &&
 		(e.told.Unthrottled == e.Unthrottled || !e.Unthrottled && e.ownQuota == 0)
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -31,11 +30,14 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		layout, problems := layOut(m, args[0])
-		if layout != nil && !machine.example {
-			problems = append(problems, tune.Unsupported(machine.hostRoot, m, layout.Config())...)
-			slices.SortStableFunc(problems, func(a, b config.Problem) int { return a.Line - b.Line })
+		files, problems := config.LoadAll(args[0])
+		for _, cfg := range files {
+			_, misfits := fit(m, cfg)
+			if problems = append(problems, misfits...); !machine.example {
+				problems = append(problems, tune.Unsupported(machine.hostRoot, m, cfg)...)
+			}
 		}
+		problems = inLineOrder(problems)
 		result := checkResult{args[0], problems.Err() == nil, append(config.Problems{}, problems...)}
 		return verdict(show(cmd, output, result, drawCheck), !result.Valid)
 	}

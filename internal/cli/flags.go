@@ -55,3 +55,7 @@ func nriSocketFlag(cmd *cobra.Command, value *string) {
 func configFlag(cmd *cobra.Command, value *string) {
 	cmd.Flags().StringVar(value, "config", "", "the pool file; without one, there are the pools shared and exclusive")
 }
+
+func nodeLabelFlag(cmd *cobra.Command, value *map[string]string) {
+	cmd.Flags().StringToStringVar(value, "node-label", nil, "the node's labels, as KEY=VALUE, which choose among CPU-Pooler's pool files")
+}

@@ -34,18 +34,27 @@ func (f *machineFlags) read() (*topology.Machine, error) {
 
 // layOut reads a pool file, if one is named, and lays it on a machine. The
 // layout is nil if the file has an error in itself.
-func layOut(machine *topology.Machine, path string) (*allocator.Layout, config.Problems) {
+func layOut(machine *topology.Machine, path string, labels map[string]string) (*allocator.Layout, config.Problems) {
 	cfg, problems := config.Default(), config.Problems{}
 	if path != "" {
-		cfg, problems = config.Load(path)
+		cfg, problems = config.LoadFor(path, labels)
 	}
 	if cfg == nil {
 		return nil, problems
 	}
-	layout, misfits := allocator.NewLayout(machine, cfg)
-	if problems = append(problems, misfits...); cfg.Empty {
+	layout, misfits := fit(machine, cfg)
+	return layout, inLineOrder(append(problems, misfits...))
+}
+
+func fit(machine *topology.Machine, cfg *config.Config) (*allocator.Layout, config.Problems) {
+	layout, problems := allocator.NewLayout(machine, cfg)
+	if cfg.Empty {
 		problems = append(problems, config.Problem{Warning: true, Message: "the file is empty, so a running corral would not reload it; for the defaults, write `pools: {}`"})
 	}
-	slices.SortStableFunc(problems, func(a, b config.Problem) int { return a.Line - b.Line })
 	return layout, problems
+}
+
+func inLineOrder(problems config.Problems) config.Problems {
+	slices.SortStableFunc(problems, func(a, b config.Problem) int { return a.Line - b.Line })
+	return problems
 }

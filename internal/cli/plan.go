@@ -17,6 +17,7 @@ import (
 
 func planCommand() *cobra.Command {
 	var poolFile string
+	var labels map[string]string
 	cmd := &cobra.Command{
 		Use:   "plan MANIFEST...",
 		Short: "Place Pods, Deployments and the like on a machine, without touching it",
@@ -25,13 +26,14 @@ func planCommand() *cobra.Command {
 		Example: "  corral plan --example\n  corral plan --config pools.yaml app.yaml",
 	}
 	configFlag(cmd, &poolFile)
+	nodeLabelFlag(cmd, &labels)
 	machine, output := addMachineFlags(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		m, err := machine.read()
 		if err != nil {
 			return err
 		}
-		layout, problems := layOut(m, poolFile)
+		layout, problems := layOut(m, poolFile, labels)
 		if err := problems.Err(); err != nil {
 			return fmt.Errorf("%s: %w", poolFile, err)
 		}

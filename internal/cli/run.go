@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"syscall"
@@ -18,6 +20,9 @@ func runCommand() *cobra.Command {
 	var options daemon.Options
 	cmd := &cobra.Command{Use: "run", Short: "Place this node's containers, until stopped", Args: noArguments}
 	configFlag(cmd, &options.Config)
+	nodeLabelFlag(cmd, &options.NodeLabels)
+	self, _ := os.Executable() // without it, only the flag can name the starter
+	cmd.Flags().StringVar(&options.Starter, "starter", "", "the path of corral-start on the host (default: beside corral)")
 	nriSocketFlag(cmd, &options.NRISocket)
 	hostRootFlag(cmd, &options.HostRoot)
 	stateDirFlag(cmd, &options.StateDir)
@@ -27,6 +32,10 @@ func runCommand() *cobra.Command {
 	level := choiceFlag(cmd, "log-level", "", "the least that is logged", "info", "debug", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.ReplyOnly = updates.value == "reply"
+		starter, err := filepath.Abs(cmp.Or(options.Starter, filepath.Join(filepath.Dir(self), "corral-start")))
+		if options.Starter = starter; err != nil {
+			return err
+		}
 		parsed, err := logrus.ParseLevel(level.value)
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ package control
 
 import (
 	"context"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/corral-nri/corral/internal/apply"
 	"github.com/corral-nri/corral/internal/bitset"
 	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/cpupooler"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/topology"
@@ -49,6 +51,7 @@ type Controller struct {
 func New(layout *allocator.Layout, options apply.Options) *Controller {
 	c := &Controller{resizes: map[string]resize{}, tuning: tuning{due: make(chan struct{}, 1)}}
 	c.node = node.New(layout, Locator(options.HostRoot, func() *topology.Machine { return c.node.Layout().Machine() }))
+	c.node.SetKubelet((&cpupooler.Checkpoint{Path: filepath.Join(options.HostRoot, cpupooler.CheckpointFile)}).Devices)
 	c.writer = apply.New(&c.mu, options)
 	return c
 }

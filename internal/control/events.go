@@ -31,21 +31,27 @@ func (c *Controller) StopPod(id string) { c.event(func() { c.node.StopPod(id) })
 // Remove forgets a container.
 func (c *Controller) Remove(podID, id string) { c.event(func() { c.node.Remove(podID, id) }) }
 
-// Create places a new container and moves its neighbours aside. It returns the
-// container's target, and the updates that only the runtime can make.
-func (c *Controller) Create(p node.Pod, spec node.Container) (node.Target, []apply.Update, error) {
+// Creation is the reply to a creation.
+type Creation struct {
+	node.Target
+	node.Launch
+	Others []apply.Update // that only the runtime can make
+}
+
+// Create places a new container, and moves its neighbours aside.
+func (c *Controller) Create(p node.Pod, spec node.Container) (Creation, error) {
 	now := time.Now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := c.node.Create(c.inspectPod(p), spec, now)
+	launch, err := c.node.Create(c.inspectPod(p), spec, now)
 	c.takeChanges()
 	if err != nil {
 		c.writer.Flush(now.Add(replyWithin), false)
-		return node.Target{}, nil, err
+		return Creation{}, err
 	}
 	target := c.writer.Creating(spec.ID)
 	c.writer.Flush(now.Add(replyWithin), true)
-	return target, c.writer.Owed(), nil
+	return Creation{target, launch, c.writer.Owed()}, nil
 }
 
 // Created confirms a grant, or places a container whose creation corral missed.

@@ -29,13 +29,15 @@ const (
 
 // Options are the flags of `corral run`.
 type Options struct {
-	Config    string
-	NRISocket string
-	HostRoot  string
-	StateDir  string
-	Listen    string
-	ReplyOnly bool
-	DryRun    bool
+	Config     string
+	NodeLabels map[string]string // which choose among several pool files
+	Starter    string
+	NRISocket  string
+	HostRoot   string
+	StateDir   string
+	Listen     string
+	ReplyOnly  bool
+	DryRun     bool
 }
 
 type daemon struct {
@@ -49,7 +51,7 @@ type daemon struct {
 }
 
 func newDaemon(options Options) (*daemon, error) {
-	layouts, err := loadLayout(options.HostRoot, options.Config)
+	layouts, err := loadLayout(options.HostRoot, options.Config, options.NodeLabels)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +118,7 @@ func Run(ctx context.Context, options Options) error {
 
 func (d *daemon) stayConnected(ctx context.Context, lock *nodeLock) error {
 	var reported atomic.Bool
-	p := &plugin.Plugin{Controller: d.controller, Socket: d.NRISocket, Passive: d.DryRun, Configured: d.layouts.configure}
+	p := &plugin.Plugin{Controller: d.controller, Socket: d.NRISocket, Starter: d.Starter, Passive: d.DryRun, Configured: d.layouts.configure}
 	p.Synchronized = func() {
 		if reported.Store(false); d.DryRun {
 			go logMoves(d.controller)

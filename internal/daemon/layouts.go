@@ -28,6 +28,7 @@ const (
 // layouts keeps the last good pool file laid on the machine as it is now.
 type layouts struct {
 	hostRoot, path string
+	labels         map[string]string
 	apply          func(*allocator.Layout)
 
 	mu        sync.Mutex
@@ -39,15 +40,15 @@ type layouts struct {
 	reloads, rejections uint64
 }
 
-func loadLayout(hostRoot, path string) (*layouts, error) {
+func loadLayout(hostRoot, path string, labels map[string]string) (*layouts, error) {
 	machine, err := topology.Read(hostRoot)
 	if err != nil {
 		return nil, err
 	}
-	l := &layouts{hostRoot: hostRoot, path: path, apply: func(*allocator.Layout) {}}
+	l := &layouts{hostRoot: hostRoot, path: path, labels: labels, apply: func(*allocator.Layout) {}}
 	cfg, problems := config.Default(), config.Problems(nil)
 	if path != "" {
-		cfg, problems = config.Load(path)
+		cfg, problems = config.LoadFor(path, labels)
 	}
 	if err := l.accept(machine, cfg, problems); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -91,7 +92,7 @@ func (l *layouts) configure(data []byte) error {
 func (l *layouts) reload() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	cfg, problems := config.Load(l.path)
+	cfg, problems := config.LoadFor(l.path, l.labels)
 	switch inForce := l.current.Config(); {
 	case reflect.DeepEqual(cfg, inForce):
 		l.rejected = nil

@@ -12,7 +12,9 @@ import (
 func TestMakeInstallPutsCorralWhereTheUnitRunsIt(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(dir+"/bin", 0o755))
-	must(t, os.WriteFile(dir+"/bin/corral", []byte("#!/bin/sh\n"), 0o644))
+	for _, name := range []string{"corral", "corral-start"} {
+		must(t, os.WriteFile(dir+"/bin/"+name, []byte("#!/bin/sh\n"), 0o644))
+	}
 	makefile, err := filepath.Abs(repository + "/Makefile")
 	must(t, err)
 	if output, err := exec.Command("make", "-C", dir, "-f", makefile, "-o", "build", "install", "DESTDIR="+dir).CombinedOutput(); err != nil {
@@ -22,4 +24,5 @@ func TestMakeInstallPutsCorralWhereTheUnitRunsIt(t *testing.T) {
 	must(t, err)
 	program := regexp.MustCompile(`(?m)^ExecStart=(\S+)`).FindSubmatch(unit)[1]
 	must(t, exec.Command(dir+string(program)).Run())
+	must(t, exec.Command(dir+string(program)+"-start").Run())
 }

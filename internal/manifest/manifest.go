@@ -31,12 +31,13 @@ type Pod struct {
 
 // Container is one container of a pod.
 type Container struct {
-	Name        string
-	Init        bool // runs to completion before the next starts; false for a sidecar
-	MilliCPU    int64
-	MemoryLimit int64           // in bytes; 0 means none
-	Hugepages   map[int64]int64 // page size to bytes
-	Env         map[string]string
+	Name         string
+	Init         bool // runs to completion before the next starts; false for a sidecar
+	MilliCPU     int64
+	MemoryLimit  int64            // in bytes; 0 means none
+	Hugepages    map[int64]int64  // page size to bytes
+	PoolerLimits map[string]int64 // its limits of CPU-Pooler's resources
+	Env          map[string]string
 }
 
 //go:embed example.yaml

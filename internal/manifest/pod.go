@@ -46,11 +46,12 @@ func readContainer(item yamldoc.Value, isInit bool) (Container, resources) {
 	fields := item.Pick("name", "restartPolicy", "resources", "env")
 	asked := readResources(fields["resources"])
 	container := Container{
-		Name:        text(fields["name"]),
-		Init:        isInit && !strings.EqualFold(text(fields["restartPolicy"]), "Always"),
-		MilliCPU:    asked.requests.milliCPU,
-		MemoryLimit: asked.limits.memory,
-		Hugepages:   asked.hugepages,
+		Name:         text(fields["name"]),
+		Init:         isInit && !strings.EqualFold(text(fields["restartPolicy"]), "Always"),
+		MilliCPU:     asked.requests.milliCPU,
+		MemoryLimit:  asked.limits.memory,
+		Hugepages:    asked.hugepages,
+		PoolerLimits: asked.pooler,
 	}
 	for _, variable := range fields["env"].Items() {
 		if fields := variable.Pick("name", "value", "valueFrom"); !fields["valueFrom"].Present() {

@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"strings"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/suggest"
 	"github.com/corral-nri/corral/internal/yamldoc"
 )
@@ -13,6 +14,7 @@ type amounts struct{ milliCPU, memory int64 }
 type resources struct {
 	requests, limits amounts
 	hugepages        map[int64]int64
+	pooler           map[string]int64
 }
 
 func (r resources) none() bool { return r.requests == amounts{} && r.limits == amounts{} }
@@ -28,6 +30,12 @@ func readResources(v yamldoc.Value) resources {
 	r.requests.milliCPU, r.limits.milliCPU = readRange(requests["cpu"], limits["cpu"], 1000)
 	r.requests.memory, r.limits.memory = readRange(requests["memory"], limits["memory"], 1)
 	for _, entry := range append(fields["requests"].Entries(), fields["limits"].Entries()...) {
+		if strings.HasPrefix(entry.Key, config.PoolerDomain) {
+			if r.pooler == nil {
+				r.pooler = map[string]int64{}
+			}
+			r.pooler[entry.Key] = readQuantity(entry, 1) // the limit comes last
+		}
 		const prefix = "hugepages-"
 		if len(entry.Key) < len(prefix) || !strings.EqualFold(entry.Key[:len(prefix)], prefix) {
 			continue

@@ -60,27 +60,31 @@ func (n *Node) StopPod(id string) {
 }
 
 // Create places a new container, or refuses it and changes nothing.
-func (n *Node) Create(pod Pod, spec Container, now time.Time) error {
+func (n *Node) Create(pod Pod, spec Container, now time.Time) (Launch, error) {
 	c := &container{Container: spec, pod: n.ensurePod(pod), createdAt: now.UnixNano(), expires: now.Add(CreateTimeout)}
 	request, source, err := n.request(c)
 	if err == nil {
 		err = n.checkAllowed(c, request)
+	}
+	var launch func(*allocator.Grant) Launch
+	if err == nil {
+		launch, err = n.planLaunch(c, request)
 	}
 	var grant *allocator.Grant
 	if err == nil {
 		grant, err = n.allocator.Place(request)
 	}
 	if err != nil {
-		return n.refuse(c, err, now)
+		return Launch{}, n.refuse(c, err, now)
 	}
 	n.add(c)
 	n.assign(c, grant, source, nil)
-	return nil
+	return launch(grant), nil
 }
 
 // checkAllowed refuses a shared container that the kernel would put outside its pool.
 func (n *Node) checkAllowed(c *container, r allocator.Request) error {
-	if r.CPUs > 0 || c.pod.Allowed.Empty() || n.poolCPUs(r.Pool).Intersects(c.pod.Allowed) {
+	if r.CPUs > 0 || n.leavesAlone(r.Pool) || c.pod.Allowed.Empty() || n.poolCPUs(r.Pool).Intersects(c.pod.Allowed) {
 		return nil
 	}
 	return &allocator.Refusal{Reason: allocator.NoRoom, Message: fmt.Sprintf(

@@ -10,6 +10,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
 	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/cpupooler"
 	"github.com/corral-nri/corral/internal/status"
 )
 
@@ -39,6 +40,10 @@ type Container struct {
 	Hugepages map[int64]int64
 	Devices   Devices
 
+	Pooler           cpupooler.Variables
+	HasPoolerStarter bool         // its command is CPU-Pooler's starter already
+	CannotLaunch     func() error // why corral-start cannot become its command; nil means that it can
+
 	Cgroup   cgroup.Path
 	Subgroup string // crun's name for the child cgroup, if not the usual one
 }
@@ -47,6 +52,7 @@ type Container struct {
 type Node struct {
 	allocator *allocator.Allocator
 	online    bitset.Set
+	kubelet   Kubelet
 	locate    Locator
 	released  bool
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/bitset"
 )
@@ -21,10 +22,17 @@ func (c *container) bareRequest() allocator.Request {
 // request works out what a container asks for, and says where that came from.
 func (n *Node) request(c *container) (allocator.Request, string, error) {
 	r := c.bareRequest()
+	if claim, err := n.poolerClaim(c); err != nil || claim.Pool != "" {
+		r.Placement, r.Fixed = claim.Placement, claim.Exclusive.CPUSet()
+		return r, "its " + config.PoolerDomain + " resources", err
+	}
 	choice, err := annotation.Resolve(n.Layout().Config(), annotation.Subject{
 		Namespace: c.pod.Namespace, Container: c.Name, RuntimeHandler: c.pod.RuntimeHandler, QoS: c.pod.QoS,
 		Labels: c.pod.Labels, Annotations: c.pod.Annotations, MilliCPU: c.MilliCPU,
 	})
+	if err == nil {
+		err = n.checkNoResource(choice.Placement)
+	}
 	if r.Placement = choice.Placement; err != nil || r.CPUs == 0 {
 		return r, choice.Source, err
 	}
@@ -44,6 +52,9 @@ func (n *Node) request(c *container) (allocator.Request, string, error) {
 // place gives a known container what it asks for now, or changes nothing.
 func (n *Node) place(c *container) error {
 	request, source, err := n.request(c)
+	if err == nil {
+		err = c.checkKeepsPins(request)
+	}
 	if err != nil {
 		return err
 	}

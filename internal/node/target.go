@@ -71,6 +71,8 @@ func (n *Node) sharedCPUs(name string, p *pod) bitset.Set {
 	cpus := n.poolCPUs(name)
 	if n.released {
 		cpus = n.online
+	} else if n.leavesAlone(name) {
+		return bitset.Set{}
 	}
 	if !cpus.Within(p.Allowed) && cpus.Intersects(p.Allowed) {
 		return cpus.And(p.Allowed)

@@ -13,6 +13,7 @@ import (
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/cpupooler"
 	"github.com/corral-nri/corral/internal/manifest"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
@@ -22,16 +23,23 @@ import (
 // Place starts the pods in their order, and reports where they end up.
 func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *status.Report {
 	n := node.New(layout, locate)
+	k := &kubelet{layout: layout, given: map[allocator.Owner]cpupooler.Devices{}, taken: cpupooler.Devices{}}
+	n.SetKubelet(k.devices)
 	refusals := []status.Refusal{}
 	for i, p := range pods {
 		id := strconv.Itoa(i)
+		if name, refusal := k.admit(id, p); refusal != nil {
+			refusals = append(refusals, status.Refusal{Namespace: p.Namespace, Pod: p.Name, Name: name, Reason: string(refusal.Reason), Message: refusal.Message, Count: 1})
+			continue
+		}
 		pod := node.Pod{
 			ID: id, UID: id, Namespace: p.Namespace, Name: p.Name, RuntimeHandler: p.RuntimeHandler,
 			Labels: p.Labels, Annotations: p.Annotations, QoS: p.QoS,
 		}
 		for _, c := range p.Containers {
 			spec := containerOf(id, c)
-			refusal, refused := errors.AsType[*node.RefusalError](n.Create(pod, spec, time.Time{}))
+			_, err := n.Create(pod, spec, time.Time{})
+			refusal, refused := errors.AsType[*node.RefusalError](err)
 			if refused {
 				refusal.PodUID = ""
 				refusals = append(refusals, refusal.Refusal)

@@ -19,6 +19,7 @@ type ContainerSpec struct {
 	Attempt uint32
 	// Args are the probe's.
 	Args []string
+	Env  []*cri.KeyValue
 	Resources
 }
 
@@ -39,6 +40,7 @@ func (p *Pod) Create(ctx context.Context, spec ContainerSpec) (*Container, error
 		Metadata: &cri.ContainerMetadata{Name: spec.Name, Attempt: spec.Attempt},
 		Image:    &cri.ImageSpec{Image: Image},
 		Args:     spec.Args,
+		Envs:     spec.Env,
 		LogPath:  fmt.Sprintf("%s.%d.log", spec.Name, spec.Attempt),
 		Linux: &cri.LinuxContainerConfig{
 			Resources:       spec.linux(),

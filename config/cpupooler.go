@@ -1,0 +1,157 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/cpuset"
+
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/suggest"
+	"github.com/corral-nri/corral/internal/yamldoc"
+)
+
+// PoolerDomain starts the name of each of CPU-Pooler's resources.
+const PoolerDomain = "nokia.k8s.io/"
+
+const poolerFilePrefix = "poolconfig-"
+
+// Pooler is what a file of CPU-Pooler's has beyond its pools.
+type Pooler struct {
+	File         string // its name in a folder or a ConfigMap
+	NodeSelector map[string]string
+	// NoDefault means that containers without a pool keep the cpuset that the runtime gives them.
+	NoDefault bool
+}
+
+// PoolerType returns the type that CPU-Pooler reads in a pool's name; "" is its default type.
+func PoolerType(name string) PoolType {
+	for _, t := range []PoolType{Exclusive, Shared} {
+		if strings.HasPrefix(name, string(t)) {
+			return t
+		}
+	}
+	return ""
+}
+
+func isPoolerFile(name string, root yamldoc.Value) bool {
+	if !strings.HasPrefix(name, poolerFilePrefix) && !root.Has("nodeSelector") {
+		return false
+	}
+	pools := root.Get("pools")
+	return !pools.IsMap() || !slices.ContainsFunc(pools.Entries(), func(pool yamldoc.Value) bool { return pool.Has("type") })
+}
+
+// A poolerReader turns what CPU-Pooler passes over in silence into warnings.
+type poolerReader struct {
+	*Config
+	warnings Problems
+}
+
+func (r *poolerReader) warn(line int, format string, args ...any) {
+	if len(r.warnings) < yamldoc.MaxProblems {
+		r.warnings = append(r.warnings, Problem{Line: line, Message: fmt.Sprintf(format, args...), Warning: true})
+	}
+}
+
+// fields minds letter case, as CPU-Pooler does: another reading would give a node other pools.
+func (r *poolerReader) fields(v yamldoc.Value, keys ...string) map[string]yamldoc.Value {
+	fields := map[string]yamldoc.Value{}
+	if v.IsNull() {
+		return fields
+	}
+	for _, entry := range v.Entries() {
+		if nearest, likely := suggest.Nearest(entry.Key, keys); entry.Key == nearest && !entry.IsNull() {
+			fields[entry.Key] = entry
+		} else if entry.Key != nearest && likely {
+			r.warn(entry.Line, "CPU-Pooler ignores the key %s, and so does corral; did you mean %q?", suggest.Quote(entry.Key), nearest)
+		}
+	}
+	return fields
+}
+
+func readPooler(name string, root yamldoc.Value) (*Config, Problems) {
+	r := poolerReader{Config: &Config{
+		Reserved: Reserved{CPUs: new(cpuset.New())}, Empty: !root.Present(),
+		Pooler: &Pooler{File: name, NodeSelector: map[string]string{}},
+	}}
+	fields := r.fields(root, "pools", "nodeSelector")
+	for _, label := range fields["nodeSelector"].Entries() {
+		r.Pooler.NodeSelector[label.Key] = label.Text()
+	}
+	entries := fields["pools"].Entries()
+	if len(entries) > MaxPools {
+		fields["pools"].Failf("has more than %d pools; remove some", MaxPools)
+		entries = nil
+	}
+	slices.SortFunc(entries, func(a, b yamldoc.Value) int { return cmp.Compare(a.Key, b.Key) })
+	for _, entry := range entries {
+		r.readPool(entry)
+	}
+	if r.Pooler.NoDefault = r.Pool(SharedPool) == nil; r.Pooler.NoDefault {
+		r.warn(root.Line, "there is no default pool, so containers without a pool can run on every CPU, exclusive ones too")
+		r.Pools = append(r.Pools, Pool{Name: SharedPool, Type: Shared})
+	}
+	return r.Config, r.warnings
+}
+
+func (r *poolerReader) readPool(entry yamldoc.Value) {
+	fields := r.fields(entry, "cpus", "hyperThreadingPolicy")
+	cpus, _ := readCPUList(fields["cpus"])
+	pool := Pool{Name: entry.Key, Type: PoolerType(entry.Key), CPUs: cpus.CPUSet(), Resource: PoolerDomain + entry.Key, Line: entry.Line}
+	switch policy := fields["hyperThreadingPolicy"]; policy.Text() {
+	case "multiThreaded":
+		pool.AllThreads = pool.Type == Exclusive
+	case "", "singleThreaded":
+	default:
+		r.warn(policy.Line, "hyperThreadingPolicy %s acts as singleThreaded; write singleThreaded or multiThreaded", suggest.Quote(policy.Text()))
+	}
+	switch {
+	case !isName(entry.Key):
+		entry.Failf("a pool's name must be %s", nameRule)
+		return
+	case pool.Type == Shared && slices.ContainsFunc(r.Pools, func(p Pool) bool { return p.Type == Shared && p.Resource != "" }):
+		entry.Failf("is a second shared pool, and CPU-Pooler allows one; merge the two")
+		return
+	case cpus.Empty():
+		r.warn(entry.Line, "pool %q has no CPUs, and is not used", entry.Key)
+		return
+	case pool.Type == "" && (!strings.HasPrefix(entry.Key, "default") || r.Pool(SharedPool) != nil):
+		r.warn(entry.Line, "pool %q is not used: it is neither exclusive nor shared, nor the first default pool", entry.Key)
+		return
+	}
+	for _, other := range r.Pools {
+		if both := cpus.And(bitset.From(other.CPUs)); !both.Empty() {
+			r.warn(entry.Line, "pool %q overlaps the pool on line %d on %s; give each CPU to one pool", entry.Key, other.Line, shortList(both))
+		}
+	}
+	switch {
+	case pool.Type == "":
+		// corral's shared pool is where containers go by default; the name stays, to show in status.
+		r.Pools = append(r.Pools, Pool{Name: entry.Key, Type: Shared, Line: entry.Line})
+		r.Rules = []Rule{{Use: Placement{Pool: entry.Key}, Line: entry.Line}}
+		pool.Name, pool.Type, pool.Resource = SharedPool, Shared, ""
+	case strings.EqualFold(pool.Name, SharedPool):
+		pool.Name = pool.Resource
+	}
+	r.Pools = append(r.Pools, pool)
+}
+
+// Select picks a node's file as CPU-Pooler does: the first with any one
+// selector that matches a label or, for a node without labels, the first.
+func Select(files []*Config, labels map[string]string) (*Config, error) {
+	for _, c := range files {
+		if c.Pooler == nil || len(labels) == 0 {
+			return c, nil
+		}
+		for key, value := range c.Pooler.NodeSelector {
+			if label, ok := labels[key]; ok && label == value {
+				return c, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("no nodeSelector matches the node's labels (%s); add one that does", strings.Join(slices.Sorted(maps.Keys(labels)), ", "))
+}
