@@ -61,8 +61,9 @@ func (n *Node) poolerLaunch(c *container) (l Launch, err error) {
 // pin deals out a grant core by core, so that processes share as few cores as they can.
 func (n *Node) pin(list []annotation.Process, g *allocator.Grant) (pinned []launch.Process) {
 	var order []int
+	granted := g.CPUs()
 	for _, core := range n.Layout().Machine().Cores {
-		order = append(order, core.Intersection(g.CPUs()).List()...)
+		order = append(order, core.Intersection(granted).List()...)
 	}
 	for _, p := range list {
 		pinned, order = append(pinned, launch.Process{Command: p.Command, CPUs: bitset.Of(order[:p.CPUs]...)}), order[p.CPUs:]

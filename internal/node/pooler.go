@@ -46,9 +46,13 @@ func (n *Node) poolerClaim(c *container) (cpupooler.Claim, error) {
 
 // checkNoResource keeps annotations out of the pools whose CPUs the kubelet counts.
 func (n *Node) checkNoResource(p config.Placement) error {
+	cfg := n.Layout().Config()
+	if cfg.Pooler == nil {
+		return nil
+	}
 	for _, name := range []string{p.Pool, p.Shared} {
-		if cfg := n.Layout().Config(); cfg.Pooler != nil && cfg.Pool(name) != nil && cfg.Pool(name).Resource != "" {
-			return fmt.Errorf("pool %q is CPU-Pooler's; remove the annotation, and request the resource %s", name, cfg.Pool(name).Resource)
+		if pool := cfg.Pool(name); pool != nil && pool.Resource != "" {
+			return fmt.Errorf("pool %q is CPU-Pooler's; remove the annotation, and request the resource %s", name, pool.Resource)
 		}
 	}
 	return nil
