@@ -22,13 +22,14 @@ type Seen struct {
 }
 
 // inspect replaces the runtime's account of a container with its cgroup's,
-// where that can be read: the runtime's copies go stale.
+// where that can be read: the runtime's copies go stale. Until the container has
+// started, its cgroup may be half built, and show the kernel's defaults.
 func inspect(cgroups cgroup.FS, seen *Seen, usual *cgroup.Formulas) node.Found {
 	f := seen.Found
 	f.CPUs, f.Mems, f.Reported = seen.Settings.CPUs, seen.Settings.Mems, seen.Settings.CPUs
 	f.MilliCPU = cgroup.MilliCPU(seen.Shares)
 	f.Lifted = f.Quota > 0 && seen.Settings.Unthrottled
-	if f.Cgroup.Dir == "" {
+	if f.Cgroup.Dir == "" || !f.Started {
 		return f
 	}
 	levels := cgroups.Levels(f.Cgroup, f.Subgroup)
@@ -65,7 +66,7 @@ func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) 
 	}
 	c.formulas = cgroup.Formulas{}
 	for i := range seen[:min(len(seen), formulaSample)] {
-		if dir := seen[i].Cgroup.Dir; dir != "" {
+		if dir := seen[i].Cgroup.Dir; dir != "" && seen[i].Started {
 			c.formulas.Learn(cgroups, dir, seen[i].Shares)
 		}
 	}

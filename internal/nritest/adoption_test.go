@@ -1,6 +1,7 @@
 package nritest_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/corral-nri/corral/internal/machines"
@@ -195,4 +196,29 @@ func TestReloadNeverTakesCPUsFromAHolder(t *testing.T) {
 			})
 		}
 	}
+}
+
+// A new cgroup has the weight of one CPU, no quota, and its parent's CPUs.
+func TestHalfBuiltCgroupSaysNothingOfItsContainer(t *testing.T) {
+	flavors := slices.DeleteFunc(withCgroups(), func(f nritest.Flavor) bool { return f.CRIO })
+	onEach(t, flavors, func(t *testing.T, n *node) {
+		pod := func() *nritest.Pod {
+			return n.runPod(nritest.PodSpec{Annotations: map[string]string{"corral.nri.io/pod": "exclusive"}})
+		}
+		create := func(s spec) *container {
+			c, err := pod().Create(s)
+			must(t, err)
+			c.BeginStart()
+			return c
+		}
+		granted := create(whole(2))
+		had := granted.Stored().CPUs
+		var fractional, large *container
+		n.restart(func() { fractional, large = create(milli(650)), create(whole(4)) })
+		must(t, granted.Start(), fractional.Start(), large.Start())
+		equal(t, "the fractional one's pool", n.statusOf(fractional).Pool, "shared")
+		equal(t, "its quota", fractional.Actual().Quota, 65_000)
+		n.runsOn(granted, had)
+		n.holds(large, 4, granted, fractional)
+	})
 }

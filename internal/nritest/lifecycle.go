@@ -189,3 +189,9 @@ func (r *Runtime) Nudge() error {
 	reply, err := r.nri.StopContainer(background, &api.StopContainerRequest{Pod: &api.PodSandbox{Id: "none"}, Container: &api.Container{Id: "none"}})
 	return errors.Join(err, r.updateNeighbours(reply.GetUpdate()))
 }
+
+// BeginStart leaves its cgroup as runc has it in mid-start: made, with the kernel's defaults.
+func (c *Container) BeginStart() {
+	defer c.r.lock()()
+	c.Cgroups()[0].make()
+}
