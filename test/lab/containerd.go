@@ -18,7 +18,8 @@ func (l *Lab) launchContainerd() (*Daemon, error) {
 	return l.startDaemon(runtimeLog, l.containerd("containerd"), "--config", l.Path(configFile))
 }
 
-func (l *Lab) loadIntoContainerd(ctx context.Context, archive string) error {
+// LoadIntoContainerd imports an archive in the format of `docker save`.
+func (l *Lab) LoadIntoContainerd(ctx context.Context, archive string) error {
 	_, err := l.Run(ctx, l.containerd("ctr"), "--address", l.RuntimeSocket(), "--namespace", "k8s.io",
 		"images", "import", "--local", "--snapshotter", "native", archive)
 	return err

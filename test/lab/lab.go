@@ -33,9 +33,10 @@ type Lab struct {
 	// Close ends every process of the lab, and removes its mounts, cgroups and folder.
 	Close func() error
 
-	keeper *exec.Cmd
-	conn   *grpc.ClientConn
-	client client
+	keeperPid int
+	lifeline  io.WriteCloser // Only the lab's owner has one.
+	conn      *grpc.ClientConn
+	client    client
 }
 
 // New makes a lab in which nothing runs yet: see StartRuntime and StartCorral.
@@ -47,34 +48,42 @@ func New(opts Options) (*Lab, error) {
 	if err := l.startKeeper(); err != nil {
 		return nil, fmt.Errorf("create the lab's namespaces: %w", err)
 	}
-	l.Cgroup = cgroup.Group{Driver: opts.CgroupDriver, Names: []string{filepath.Base(l.Dir)}}
-	if err := errors.Join(l.dialCRI(), l.configureCrictl()); err != nil {
+	if err := l.connect(); err != nil {
 		return nil, errors.Join(err, l.Close())
-	}
-	l.client = crictlClient{l}
-	if opts.DirectCRI {
-		l.client = directClient{l.CRI}
 	}
 	return l, nil
 }
 
+func (l *Lab) connect() error {
+	l.Cgroup = cgroup.Group{Driver: l.CgroupDriver, Names: []string{filepath.Base(l.Dir)}}
+	if err := errors.Join(l.dialCRI(), l.configureCrictl()); err != nil {
+		return err
+	}
+	l.client = crictlClient{l}
+	if l.DirectCRI {
+		l.client = directClient{l.CRI}
+	}
+	return nil
+}
+
 func (l *Lab) startKeeper() error {
-	l.keeper = exec.Command(l.tool("keeper"), "-cgroup-driver", string(l.CgroupDriver))
-	l.keeper.Stderr = os.Stderr
+	keeper := exec.Command(l.tool("keeper"), "-cgroup-driver", string(l.CgroupDriver))
+	keeper.Stderr = os.Stderr
 	// Its own session keeps the terminal's Ctrl-C from it.
-	l.keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET}
-	lifeline, err := l.keeper.StdinPipe()
+	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWNET}
+	lifeline, err := keeper.StdinPipe()
 	if err != nil {
 		return err
 	}
-	stdout, err := l.keeper.StdoutPipe()
+	stdout, err := keeper.StdoutPipe()
 	if err != nil {
 		return err
 	}
-	if err := l.keeper.Start(); err != nil {
+	if err := keeper.Start(); err != nil {
 		return err
 	}
-	l.Close = sync.OnceValue(func() error { return l.close(lifeline) })
+	l.keeperPid, l.lifeline = keeper.Process.Pid, lifeline
+	l.Close = sync.OnceValue(func() error { return l.close(keeper) })
 	line, err := bufio.NewReader(stdout).ReadString('\n')
 	if err != nil {
 		return errors.Join(err, l.Close())
@@ -83,12 +92,12 @@ func (l *Lab) startKeeper() error {
 	return nil
 }
 
-func (l *Lab) close(lifeline io.Closer) error {
+func (l *Lab) close(keeper *exec.Cmd) error {
 	var err error
 	if l.conn != nil {
 		err = l.conn.Close()
 	}
-	if err = errors.Join(err, lifeline.Close(), l.keeper.Wait()); err != nil {
+	if err = errors.Join(err, l.lifeline.Close(), keeper.Wait()); err != nil {
 		return fmt.Errorf("clear the lab away: %w", err)
 	}
 	return nil

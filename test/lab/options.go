@@ -37,6 +37,8 @@ type Options struct {
 	NRISnippet string
 	// ExtraSnippet is another, which leaves NRI as it is.
 	ExtraSnippet string
+	// CNIDir holds the CNI plugins, for pods with a network of their own.
+	CNIDir string
 	// DirectCRI drives pods and containers over gRPC, not crictl, for bulk work and timing.
 	DirectCRI bool
 }

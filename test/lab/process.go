@@ -17,7 +17,7 @@ import (
 // Command prepares a program to run in the lab's namespaces. nsenter execs it,
 // so the command's pid is the program's.
 func (l *Lab) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	enter := []string{"--target", strconv.Itoa(l.keeper.Process.Pid), "--mount", "--net", "--", program}
+	enter := []string{"--target", strconv.Itoa(l.keeperPid), "--mount", "--net", "--", program}
 	cmd := exec.CommandContext(ctx, "nsenter", append(enter, args...)...)
 	cmd.Env = append(os.Environ(), "PATH="+l.ContainerdDir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	// Ctrl-C is for the lab's owner, which decides what ends when.

@@ -30,7 +30,7 @@ func (l *Lab) StartRuntime(ctx context.Context) (*Daemon, error) {
 	if err := l.showOnlyCgroupV1ToCrun(ctx); err != nil {
 		return nil, err
 	}
-	launch, load := l.launchContainerd, l.loadIntoContainerd
+	launch, load := l.launchContainerd, l.LoadIntoContainerd
 	if l.CRIO != "" {
 		launch, load = l.launchCRIO, l.loadIntoCRIO
 	}

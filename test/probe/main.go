@@ -2,6 +2,9 @@
 //
 //	probe                 report the placement, then sleep
 //	probe burn THREADS    report the placement, then keep that many threads busy
+//	probe named NAME      the same as plain probe, with a name in the report
+//	probe exit STATUS     report the placement, then exit
+//	probe cat FILE        print a file
 //	probe report          report the main process's placement now (run it with exec)
 //	probe wake DURATION   report how late a periodic worker wakes up
 package main
@@ -36,15 +39,26 @@ func main() {
 func run(args []string) error {
 	switch {
 	case len(args) == 0:
-		return serve(0)
+		return serve("", 0)
+	case len(args) == 2 && args[0] == "named":
+		return serve(args[1], 0)
+	case len(args) == 2 && args[0] == "exit":
+		return reportAndExit(args[1])
+	case len(args) == 2 && args[0] == "cat":
+		content, err := os.ReadFile(args[1])
+		if err != nil {
+			return err
+		}
+		_, err = os.Stdout.Write(content)
+		return err
 	case len(args) == 2 && args[0] == "burn":
 		threads, err := strconv.Atoi(args[1])
 		if err != nil {
 			return err
 		}
-		return serve(threads)
+		return serve("", threads)
 	case len(args) == 1 && args[0] == "report":
-		return reportPlacement(mainProcess)
+		return reportPlacement("", mainProcess)
 	case len(args) == 2 && args[0] == "wake":
 		duration, err := time.ParseDuration(args[1])
 		if err != nil {
@@ -60,8 +74,8 @@ func run(args []string) error {
 }
 
 // serve reports the placement before anything else, then lives until it is stopped.
-func serve(busyThreads int) error {
-	if err := reportPlacement(self); err != nil {
+func serve(name string, busyThreads int) error {
+	if err := reportPlacement(name, self); err != nil {
 		return err
 	}
 	stop := make(chan os.Signal, 1)
@@ -71,6 +85,18 @@ func serve(busyThreads int) error {
 		go burn()
 	}
 	<-stop
+	return nil
+}
+
+func reportAndExit(status string) error {
+	code, err := strconv.Atoi(status)
+	if err != nil {
+		return err
+	}
+	if err := reportPlacement("", self); err != nil {
+		return err
+	}
+	os.Exit(code)
 	return nil
 }
 
@@ -86,15 +112,16 @@ func spin(d time.Duration) {
 	}
 }
 
-func reportPlacement(pid int) error {
+func reportPlacement(name string, pid int) error {
 	cpus, err := affinity.Of(pid)
 	if err != nil {
 		return err
 	}
-	placement := report.Placement{CPUs: cpus, Env: map[string]string{}}
+	placement := report.Placement{Name: name, CPUs: cpus, Env: map[string]string{}}
 	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "CORRAL_") {
-			placement.Env[name] = value
+		key, value, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(key, "CORRAL_") || strings.HasSuffix(key, "_CPUS") || key == "CPU_POOLS" {
+			placement.Env[key] = value
 		}
 	}
 	return json.NewEncoder(os.Stdout).Encode(placement)

@@ -1,6 +1,7 @@
 // Command keeper holds a lab's namespaces open, and clears the lab away when its
 // standard input closes. The kernel closes that pipe however the lab's owner
-// ends, so a Ctrl-C, a panic or a kill -9 leaves nothing behind either.
+// ends, so a Ctrl-C, a panic or a kill -9 leaves nothing behind either. An owner
+// that writes to the pipe first leaves the lab up, until the keeper gets SIGTERM.
 //
 // Package lab starts it in new mount and network namespaces. It prints the
 // lab's folder, whose base name is also that of the lab's root cgroup.
@@ -49,13 +50,17 @@ func keep(driver cgroup.Driver) error {
 	fmt.Println(dir)
 
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin) // A read error also means that the owner is gone.
-		done <- syscall.SIGHUP
+		// A read error also means that the owner is gone.
+		if said, _ := io.Copy(io.Discard, os.Stdin); said == 0 {
+			done <- syscall.SIGHUP
+			return
+		}
+		_ = os.Stderr.Close() // Whoever reads the owner's output must not wait for the keeper.
 	}()
 	<-done
 
 	root := cgroup.Group{Driver: driver, Names: []string{filepath.Base(dir)}}
-	return errors.Join(members.killAll(), retry(root.Remove), removeFolder(dir))
+	return errors.Join(members.killAll(), killCgroup(root), retry(root.Remove), removeFolder(dir))
 }
 
 func removeFolder(dir string) error {

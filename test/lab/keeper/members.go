@@ -9,7 +9,7 @@ import (
 )
 
 // namespace is the identity of the lab's network namespace. Its members are the
-// lab's processes: daemons, shims and, as pods use the node's network, containers.
+// lab's processes: daemons, shims and, where pods use the node's network, containers.
 // A pid namespace would do the same job, but the systemd driver cannot work in one.
 type namespace string
 

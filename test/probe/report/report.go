@@ -5,9 +5,11 @@ import "time"
 
 // Placement is where a container finds itself.
 type Placement struct {
+	// Name tells the processes of one container apart.
+	Name string `json:"name,omitempty"`
 	// CPUs is the affinity of the container's main process.
 	CPUs []int `json:"cpus"`
-	// Env holds the CORRAL_* variables.
+	// Env holds the CORRAL_* variables, and CPU-Pooler's.
 	Env map[string]string `json:"env"`
 }
 
