@@ -1,0 +1,73 @@
+# The suite that needs a private Kubernetes: see docs/testing.md.
+
+CLUSTER := $(LAB_BIN)/cluster
+KUBE    := $(LAB_BIN)/kubernetes
+IMAGES  := $(CURDIR)/$(LAB_BIN)/image
+
+KUBE_VERSION  := 1.34.3
+KUBE_PACKAGES := $(addsuffix =$(KUBE_VERSION),kubernetes-server kubernetes-node kubernetes-client) \
+	etcd cni-plugins kubernetes-helm
+
+# Extra `go test` flags, such as -run or -v.
+CLUSTERFLAGS ?=
+
+# vfs works on every filesystem, and the image has one layer.
+BUILDAH := buildah --root $(IMAGES)/storage --runroot $(IMAGES)/run --storage-driver vfs
+
+.PHONY: test-cluster test-cluster-up demo-cluster demo-cluster-down cluster image test-image
+
+test-cluster: cluster
+	$(LAB_TEST) -tags cluster -timeout 30m -p 1 $(CLUSTERFLAGS) ./cluster ./cluster/suite
+
+# The same tests, on the cluster of demo-cluster.
+test-cluster-up: cluster
+	LAB_CLUSTER=$(CURDIR)/$(CLUSTER) $(LAB_TEST) -tags cluster -timeout 30m $(CLUSTERFLAGS) ./cluster/suite
+
+demo-cluster: cluster $(LAB_BIN)/demo-cluster
+	@$(LAB_BIN)/demo-cluster up $(CURDIR)/$(CLUSTER)
+
+demo-cluster-down: $(LAB_BIN)/demo-cluster
+	@$(LAB_BIN)/demo-cluster down $(CURDIR)/$(CLUSTER)
+
+cluster: build lab image $(KUBE)/bin/kubelet $(LAB_BIN)/seccomp/runc
+
+# The kubelet asks for a seccomp profile for every sandbox, which the lab's plain runc lacks.
+$(LAB_BIN)/seccomp/runc: test/tools/go.mod
+	@pkg-config --exists libseccomp || { echo "Install libseccomp-dev and pkg-config."; exit 1; }
+	@echo "Building runc with seccomp, once."
+	@CGO_ENABLED=1 $(GO) -C test/tools build -tags seccomp -ldflags '-s -w' -o $(CURDIR)/$@ github.com/opencontainers/runc
+	@touch $@
+
+.PHONY: $(LAB_BIN)/demo-cluster
+$(LAB_BIN)/demo-cluster:
+	@CGO_ENABLED=0 $(GO) -C test build -o $(CURDIR)/$@ ./cluster/demo
+
+$(KUBE)/bin/kubelet:
+	@command -v micromamba >/dev/null || { echo "Install micromamba, which fetches Kubernetes from conda-forge."; exit 1; }
+	micromamba create -y -q -p $(CURDIR)/$(KUBE) --override-channels -c conda-forge $(KUBE_PACKAGES)
+
+# Builds the Dockerfile's final stage for the architecture $(1) from the binaries in
+# $(IMAGES)/$(1)/out, and saves it as $(2). A fixed time gives the same binaries the same image.
+define build-image
+	@command -v buildah >/dev/null || { echo "Install buildah, which builds the image."; exit 1; }
+	@$(BUILDAH) build --quiet --pull-never --timestamp 0 --platform linux/$(1) \
+		--build-context build=$(IMAGES)/$(1) -f Dockerfile -t corral:dev $(IMAGES)/$(1) >/dev/null
+	@rm -f $(2)
+	@$(BUILDAH) push --quiet corral:dev docker-archive:$(2):corral:dev
+	@$(BUILDAH) rmi --all >/dev/null
+endef
+
+HOST_ARCH = $(shell $(GO) env GOHOSTARCH)
+
+image: build
+	@install -D -t $(IMAGES)/$(HOST_ARCH)/out bin/corral bin/corral-kube bin/corral-start
+	$(call build-image,$(HOST_ARCH),$(IMAGES)/corral.tar)
+
+# The image of the architecture that the cluster does not run.
+OTHER_ARCH = $(if $(filter arm64,$(HOST_ARCH)),amd64,arm64)
+
+test-image:
+	CGO_ENABLED=0 GOARCH=$(OTHER_ARCH) $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o $(IMAGES)/$(OTHER_ARCH)/out/ \
+		./cmd/corral ./cmd/corral-kube ./cmd/corral-start
+	$(call build-image,$(OTHER_ARCH),$(IMAGES)/corral-$(OTHER_ARCH).tar)
+	tar -xOf $(IMAGES)/corral-$(OTHER_ARCH).tar --wildcards '*.json' | grep -q '"architecture":"$(OTHER_ARCH)"'

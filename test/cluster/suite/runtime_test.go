@@ -1,0 +1,56 @@
+//go:build cluster
+
+package suite
+
+import (
+	"encoding/json"
+	"fmt"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// These helpers ask the runtime, so they work while the API server is down.
+
+// containerID waits for the one running container of that name in a namespace, other than a former one.
+func (e *env) containerID(namespace, name, former string) (id string) {
+	e.t.Helper()
+	e.eventually(func() error {
+		list, err := e.CRI.ListContainers(e.ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{
+			State:         &cri.ContainerStateValue{State: cri.ContainerState_CONTAINER_RUNNING},
+			LabelSelector: map[string]string{"io.kubernetes.pod.namespace": namespace, "io.kubernetes.container.name": name},
+		}})
+		e.ok(err)
+		if found := list.GetContainers(); len(found) != 1 || found[0].GetId() == former {
+			return fmt.Errorf("no new container %s runs alone in %s", name, namespace)
+		}
+		id = list.GetContainers()[0].GetId()
+		return nil
+	})
+	return id
+}
+
+// crash kills a container, and returns the one that the kubelet starts in its place.
+func (e *env) crash(namespace, name string) string {
+	e.t.Helper()
+	id := e.containerID(namespace, name, "")
+	_, err := e.CRI.StopContainer(e.ctx, &cri.StopContainerRequest{ContainerId: id}) // No grace: SIGKILL.
+	e.ok(err)
+	return e.containerID(namespace, name, id)
+}
+
+func (e *env) pidOf(id string) int {
+	e.t.Helper()
+	status, err := e.CRI.ContainerStatus(e.ctx, &cri.ContainerStatusRequest{ContainerId: id, Verbose: true})
+	e.ok(err)
+	var info struct{ Pid int }
+	e.ok(json.Unmarshal([]byte(status.GetInfo()["info"]), &info))
+	return info.Pid
+}
+
+// nowByRuntime is now, for a container's id.
+func (e *env) nowByRuntime(id string) string {
+	e.t.Helper()
+	output, err := e.Crictl(e.ctx, "exec", "--sync", id, "/probe", "report")
+	e.ok(err)
+	return e.cpusIn(output)
+}

@@ -1,0 +1,60 @@
+//go:build cluster
+
+package suite
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/corral-nri/corral/test/cluster"
+)
+
+const requiredPlugins = "required-plugins.noderesource.dev/pod"
+
+func TestMisspeltAnnotationFailsAtApply(t *testing.T) {
+	e := newEnv(t)
+	for _, mistake := range []struct {
+		annotations object
+		fix         string
+	}{
+		{annotate("exclusiv"), `"exclusive"`},
+		{annotate("{pool: exclusive, nuna: single}"), `"numa"`},
+		{object{"corral.nri.io/contaner.app": "exclusive"}, "corral.nri.io/container.app"},
+	} {
+		pod := podOf("db", mistake.annotations, container("app", "1"))
+		for _, manifest := range []object{pod, deploymentOf(pod)} {
+			err := e.Apply(e.ctx, e.namespace, manifest.String())
+			require.ErrorContains(t, err, "denied the request", "%s with %s", manifest["kind"], mistake.annotations)
+			require.ErrorContains(t, err, mistake.fix)
+		}
+	}
+	require.Empty(t, e.podsOf(e.namespace, ""))
+}
+
+func TestAnnotationsOfARunningPodCannotChange(t *testing.T) {
+	e := newEnv(t)
+	web := e.run(podOf("web", nil, container("app", "1")))
+	_, err := e.try("annotate", "pod", web, "corral.nri.io/container.app=exclusive")
+	require.ErrorContains(t, err, "denied the request")
+	e.kubectl("annotate", "pod", web, "example.com/note=anything")
+}
+
+func TestWebhookDownBlocksNoOtherPod(t *testing.T) {
+	e := newEnv(t)
+	e.afterwards(func() {
+		e.inCorral("scale", "deployment/corral-scheduler", "--replicas=1")
+		e.ok(e.WaitCorral(e.ctx))
+	})
+	e.inCorral("scale", "deployment/corral-scheduler", "--replicas=0")
+	e.eventually(func() error {
+		return equal("the number of webhook pods", len(e.podsOf(cluster.Namespace, "app.kubernetes.io/component=scheduler")), 0)
+	})
+
+	e.ok(e.Apply(e.ctx, e.namespace, deploymentOf(sharedPod("web")).String()))
+	plain := e.run(podOf("plain", object{"example.com/note": "anything"}, container("app", "100m")))
+	require.Equal(t, "shared", e.first(plain, "app").Env["CORRAL_POOL"])
+	e.kubectl("rollout", "status", "deployment/web")
+
+	require.ErrorContains(t, e.Apply(e.ctx, e.namespace, exclusivePod("db").String()), "failed calling webhook")
+}
