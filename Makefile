@@ -2,7 +2,7 @@ GO      ?= go
 PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/cli.version=$(VERSION)
+LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/version.version=$(VERSION)
 
 # Extra `go test` flags for the crictl suite, such as -run or -v.
 E2EFLAGS ?=
@@ -21,14 +21,13 @@ LAB_TEST := CGO_ENABLED=0 $(GO) -C test test -count=1
 # Only root can start the lab, so nobody else waits for its runtime to build.
 LAB := $(if $(filter 0,$(shell id -u)),lab)
 
-.PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab clean
+.PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab manifest clean
 
 build:
-	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/corral ./cmd/corral-start
+	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 install: build
-	install -D -m 0755 bin/corral $(DESTDIR)$(PREFIX)/bin/corral
-	install -D -m 0755 bin/corral-start $(DESTDIR)$(PREFIX)/bin/corral-start
+	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/corral bin/corral-start bin/corral-kube
 
 test: test-unit test-e2e
 
@@ -55,7 +54,7 @@ lint:
 
 vet:
 	$(GO) vet ./...
-	$(GO) -C test vet ./...
+	$(GO) -C test vet -tags cluster ./...
 
 bench: build $(LAB)
 	$(GO) run ./internal/bench -corral bin/corral
@@ -92,6 +91,13 @@ $(LAB_BIN)/runc:
 	@echo "Building runc, once."
 	@CGO_ENABLED=1 $(GO) -C test/tools build -ldflags '-s -w' -o $(CURDIR)/$@ github.com/opencontainers/runc
 	@touch $@
+
+HELM ?= helm
+
+# The plain manifest is the chart with its default values.
+manifest:
+	@{ printf '# Made by `make manifest`; change the chart, not this file.\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: corral-system\n' && \
+		$(HELM) template corral contrib/helm/corral --namespace corral-system --kube-version 1.34.0; } > contrib/corral.yaml
 
 clean:
 	rm -rf bin $(LAB_BIN)

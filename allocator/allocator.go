@@ -2,7 +2,6 @@ package allocator
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/utils/cpuset"
 
@@ -205,9 +204,8 @@ func (a *Allocator) admit(name, namespace string) (*pool, *Refusal) {
 	if p == nil {
 		return nil, refuse(BadRequest, "this node has no pool %.64q", name)
 	}
-	if len(p.Namespaces) > 0 && !slices.Contains(p.Namespaces, namespace) {
-		return nil, refuse(Namespace, "pool %q is not open to namespace %q, only to %s; use another pool, or add the namespace to this one",
-			name, namespace, strings.Join(p.Namespaces, ", "))
+	if err := p.CheckOpenTo(namespace); err != nil {
+		return nil, refuse(Namespace, "%v", err)
 	}
 	return p, nil
 }

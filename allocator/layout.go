@@ -48,12 +48,17 @@ func (l *Layout) WholeCores(cpus cpuset.CPUSet) cpuset.CPUSet {
 	return l.hw.wholeCores(bitset.From(cpus)).CPUSet()
 }
 
-// Prefer returns the best aligned count of the available CPUs, for a choice that is the kubelet's to make.
-func (l *Layout) Prefer(available cpuset.CPUSet, count int) (cpuset.CPUSet, bool) {
-	free := bitset.From(available).And(l.hw.online)
-	o := offer{hw: l.hw, Placement: config.Placement{SMT: config.SMTAny}, free: free, fenceable: free, budget: unlimited}
-	cpus, ok := o.choose(count)
-	return cpus.CPUSet(), ok
+// Prefer returns the best aligned count of the available CPUs, kept among them,
+// for a choice that is the kubelet's to make.
+func (l *Layout) Prefer(available, kept cpuset.CPUSet, count int) (cpuset.CPUSet, bool) {
+	if count <= kept.Size() {
+		return kept, true
+	}
+	o := offer{hw: l.hw, Placement: config.Placement{SMT: config.SMTAny}, kept: bitset.From(kept).And(l.hw.online), budget: unlimited}
+	o.free = bitset.From(available).And(l.hw.online).Minus(o.kept)
+	o.fenceable = o.free.Or(o.kept)
+	cpus, ok := o.choose(count - kept.Size())
+	return cpus.CPUSet().Union(kept), ok
 }
 
 // NewLayout lays a pool file on a machine. Where the problems include an

@@ -3,6 +3,8 @@
 package config
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,10 @@ const (
 // Config is a pool file that is valid in itself. Whether it suits a machine is
 // for allocator.NewLayout to say.
 type Config struct {
+	File File // that it was read from
+	// NodeSelector holds the labels that a node must have to get this file of several.
+	NodeSelector map[string]string
+
 	Reserved Reserved
 	Pools    []Pool // in the file's order, then the built-in ones that it left out
 	Rules    []Rule
@@ -84,6 +90,15 @@ type Pool struct {
 	AllThreads bool // a listed CPU stands for its whole core
 
 	Line int // 0 for a built-in pool
+}
+
+// CheckOpenTo returns an error if the pool is closed to a namespace.
+func (p *Pool) CheckOpenTo(namespace string) error {
+	if len(p.Namespaces) == 0 || slices.Contains(p.Namespaces, namespace) {
+		return nil
+	}
+	return fmt.Errorf("pool %q is not open to namespace %q, only to %s; use another pool, or add the namespace to this one",
+		p.Name, namespace, strings.Join(p.Namespaces, ", "))
 }
 
 // Tuning is what an exclusive pool changes on the host for its granted CPUs.

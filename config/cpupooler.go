@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,8 +20,6 @@ const poolerFilePrefix = "poolconfig-"
 
 // Pooler is what a file of CPU-Pooler's has beyond its pools.
 type Pooler struct {
-	File         string // its name in a folder or a ConfigMap
-	NodeSelector map[string]string
 	// NoDefault means that containers without a pool keep the cpuset that the runtime gives them.
 	NoDefault bool
 }
@@ -38,7 +35,7 @@ func PoolerType(name string) PoolType {
 }
 
 func isPoolerFile(name string, root yamldoc.Value) bool {
-	if !strings.HasPrefix(name, poolerFilePrefix) && !root.Has("nodeSelector") {
+	if !strings.HasPrefix(name, poolerFilePrefix) && !root.Has("nodeSelector") || root.Has("reserved") || root.Has("rules") {
 		return false
 	}
 	pools := root.Get("pools")
@@ -73,15 +70,13 @@ func (r *poolerReader) fields(v yamldoc.Value, keys ...string) map[string]yamldo
 	return fields
 }
 
-func readPooler(name string, root yamldoc.Value) (*Config, Problems) {
+func readPooler(root yamldoc.Value) (*Config, Problems) {
 	r := poolerReader{Config: &Config{
 		Reserved: Reserved{CPUs: new(cpuset.New())}, Empty: !root.Present(),
-		Pooler: &Pooler{File: name, NodeSelector: map[string]string{}},
+		Pooler: &Pooler{},
 	}}
 	fields := r.fields(root, "pools", "nodeSelector")
-	for _, label := range fields["nodeSelector"].Entries() {
-		r.Pooler.NodeSelector[label.Key] = label.Text()
-	}
+	r.NodeSelector = readLabels(fields["nodeSelector"])
 	entries := fields["pools"].Entries()
 	if len(entries) > MaxPools {
 		fields["pools"].Failf("has more than %d pools; remove some", MaxPools)
@@ -138,20 +133,4 @@ func (r *poolerReader) readPool(entry yamldoc.Value) {
 		pool.Name = pool.Resource
 	}
 	r.Pools = append(r.Pools, pool)
-}
-
-// Select picks a node's file as CPU-Pooler does: the first with any one
-// selector that matches a label or, for a node without labels, the first.
-func Select(files []*Config, labels map[string]string) (*Config, error) {
-	for _, c := range files {
-		if c.Pooler == nil || len(labels) == 0 {
-			return c, nil
-		}
-		for key, value := range c.Pooler.NodeSelector {
-			if label, ok := labels[key]; ok && label == value {
-				return c, nil
-			}
-		}
-	}
-	return nil, fmt.Errorf("no nodeSelector matches the node's labels (%s); add one that does", strings.Join(slices.Sorted(maps.Keys(labels)), ", "))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,10 +21,13 @@ const (
 	MaxAliasBytes     = yamldoc.MaxAliasBytes
 )
 
-// configMapKey picks the pool file from a ConfigMap of several YAML files.
-const configMapKey = "pools.yaml"
+// File is a pool file's text, and its name in a folder or a ConfigMap.
+type File struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
 
-// Load reads a pool file. Of several of CPU-Pooler's, it returns the first.
+// Load reads a pool file. Of several, it returns that of a node without labels.
 func Load(path string) (*Config, Problems) { return LoadFor(path, nil) }
 
 // LoadFor is Load for a node with these labels.
@@ -41,7 +43,7 @@ func LoadFor(path string, labels map[string]string) (*Config, Problems) {
 	return config, config.notes
 }
 
-// LoadAll reads a pool file, or a folder or ConfigMap of CPU-Pooler's, in the
+// LoadAll reads a pool file, a ConfigMap or a folder of CPU-Pooler's, in the
 // order of their names. It returns none if any has an error.
 func LoadAll(path string) (files []*Config, problems Problems) {
 	entries, err := os.ReadDir(path)
@@ -81,8 +83,11 @@ func loadFile(path string) ([]*Config, Problems) {
 
 // Parse reads a pool file, bare or in a ConfigMap, and reports all of its
 // problems in the order of their lines. The Config is nil if any is an error.
-func Parse(data []byte) (*Config, Problems) {
-	files, problems := parseAll("", data)
+func Parse(data []byte) (*Config, Problems) { return File{Text: string(data)}.Parse() }
+
+// Parse is the function Parse, for a file whose name may tell its dialect.
+func (f File) Parse() (*Config, Problems) {
+	files, problems := parseAll(f.Name, []byte(f.Text))
 	if files == nil {
 		return nil, problems
 	}
@@ -90,7 +95,7 @@ func Parse(data []byte) (*Config, Problems) {
 }
 
 type namedFile struct {
-	name string
+	File
 	root yamldoc.Value
 }
 
@@ -99,17 +104,17 @@ func parseAll(name string, data []byte) (configs []*Config, problems Problems) {
 		return nil, Problems{{Message: fmt.Sprintf("the file is larger than %d KiB; is it a pool file?", MaxFileBytes>>10)}}
 	}
 	var report yamldoc.Report
-	files := []namedFile{{name, onlyDocument(report.Parse(data))}}
+	files := []namedFile{{File{name, string(data)}, onlyDocument(report.Parse(data))}}
 	if root := files[0].root; root.Has("apiVersion") || root.Has("kind") {
 		files = unwrapConfigMap(root)
 	}
 	for _, file := range files {
 		read := readNative
-		if isPoolerFile(file.name, file.root) {
+		if isPoolerFile(file.Name, file.root) {
 			read = readPooler
 		}
-		config, notes := read(file.name, file.root)
-		config.notes = notes
+		config, notes := read(file.root)
+		config.File, config.notes = file.File, notes
 		configs, problems = append(configs, config), append(problems, notes...)
 	}
 	if len(report.Problems) > 0 {
@@ -122,9 +127,9 @@ func parseAll(name string, data []byte) (configs []*Config, problems Problems) {
 	return configs, slices.Compact(problems)
 }
 
-func readNative(_ string, root yamldoc.Value) (*Config, Problems) {
-	fields := root.Fields("reserved", "pools", "rules")
-	config := &Config{Empty: !root.Present()}
+func readNative(root yamldoc.Value) (*Config, Problems) {
+	fields := root.Fields("nodeSelector", "reserved", "pools", "rules")
+	config := &Config{Empty: !root.Present(), NodeSelector: readLabels(fields["nodeSelector"])}
 	config.readPools(fields["reserved"], fields["pools"])
 	config.readRules(fields["rules"])
 	return config, config.unreachableRules()
@@ -138,37 +143,4 @@ func onlyDocument(documents []yamldoc.Value) yamldoc.Value {
 		documents[1].Failf(`a second YAML document starts here; keep one, without "---" inside it`)
 	}
 	return documents[0]
-}
-
-func unwrapConfigMap(object yamldoc.Value) (pooler []namedFile) {
-	fields := object.Pick("kind", "data")
-	if !fields["kind"].Present() {
-		object.Failf("apiVersion without a kind; add kind: ConfigMap, or remove it from a bare pool file")
-	}
-	if fields["kind"].Choice("ConfigMap") < 0 {
-		return nil
-	}
-	files := fields["data"].Entries()
-	for _, file := range files {
-		if strings.HasPrefix(file.Key, poolerFilePrefix) {
-			pooler = append(pooler, namedFile{file.Key, onlyDocument(file.Embedded())})
-		}
-	}
-	if pooler != nil {
-		slices.SortFunc(pooler, func(a, b namedFile) int { return strings.Compare(a.name, b.name) })
-		return pooler
-	}
-	if len(files) > 1 {
-		files = slices.DeleteFunc(files, func(file yamldoc.Value) bool {
-			return !slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(file.Key))
-		})
-	}
-	if len(files) > 1 {
-		files = slices.DeleteFunc(files, func(file yamldoc.Value) bool { return file.Key != configMapKey })
-	}
-	if len(files) != 1 {
-		object.Failf("found no one pool file in the ConfigMap; put it in data, under the key %s", configMapKey)
-		return nil
-	}
-	return []namedFile{{files[0].Key, onlyDocument(files[0].Embedded())}}
 }

@@ -27,12 +27,14 @@ rules:
   - use: batch
 `
 
+// mustParse leaves out the text, so that two spellings of one file compare equal.
 func mustParse(t *testing.T, file string) *Config {
 	t.Helper()
 	config, problems := Parse([]byte(file))
 	if problems != nil {
 		t.Fatalf("%v\nin:\n%s", problems, file)
 	}
+	config.File = File{}
 	return config
 }
 
@@ -252,7 +254,9 @@ func TestLoad(t *testing.T) {
 	if err := os.WriteFile(path, []byte(everyKey), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got, problems := Load(path); !reflect.DeepEqual(got, mustParse(t, everyKey)) {
+	want := mustParse(t, everyKey)
+	want.File = File{filepath.Base(path), everyKey}
+	if got, problems := Load(path); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, problems)
 	}
 	if err := os.Truncate(path, 1<<36); err != nil {

@@ -46,3 +46,13 @@ func readNamespaces(v yamldoc.Value) []string {
 	}
 	return names
 }
+
+func readLabels(v yamldoc.Value) (labels map[string]string) {
+	for _, label := range v.Entries() {
+		if labels == nil {
+			labels = map[string]string{}
+		}
+		labels[label.Key] = label.Text()
+	}
+	return labels
+}

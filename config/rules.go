@@ -49,16 +49,11 @@ func readMatch(v yamldoc.Value) Match {
 		QoS:            QoS(readChoice(fields["qos"], string(Guaranteed), string(Burstable), string(BestEffort))),
 		Namespaces:     readNamespaces(fields["namespaces"]),
 		Container:      readName(fields["container"]),
+		Labels:         readLabels(fields["labels"]),
 		RuntimeHandler: readName(fields["runtimeHandler"]),
 	}
 	if whole := fields["wholeCPUs"]; whole.Present() {
 		match.WholeCPUs = new(whole.Bool())
-	}
-	for _, label := range fields["labels"].Entries() {
-		if match.Labels == nil {
-			match.Labels = map[string]string{}
-		}
-		match.Labels[label.Key] = label.Text()
 	}
 	return match
 }

@@ -11,12 +11,13 @@ import (
 
 // The annotations of a pod that corral reads. Letter case does not matter.
 const (
-	PodKey          = domain + "/pod"
-	ContainerPrefix = domain + "/container." // followed by the container's name
-	ProcessesPrefix = domain + "/processes." // likewise
+	PodKey          = Domain + "/pod"
+	ContainerPrefix = Domain + "/container." // followed by the container's name
+	ProcessesPrefix = Domain + "/processes." // likewise
 )
 
-const domain = "corral.nri.io"
+// Domain starts the names of corral's annotations and resources.
+const Domain = "corral.nri.io"
 
 func cutPrefixFold(text, prefix string) (rest string, found bool) {
 	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
@@ -28,7 +29,7 @@ func cutPrefixFold(text, prefix string) (rest string, found bool) {
 // isOurs includes the bare domain, which other NRI plugins take for the pod's
 // key: whoever writes it must not be ignored.
 func isOurs(key string) bool {
-	rest, found := cutPrefixFold(key, domain)
+	rest, found := cutPrefixFold(key, Domain)
 	return found && (rest == "" || rest[0] == '/')
 }
 
@@ -78,7 +79,7 @@ func findKeys(s Subject) (own, pod string, err error) {
 }
 
 func unknownKey(key, container string) error {
-	rest, _ := cutPrefixFold(key, domain+"/")
+	rest, _ := cutPrefixFold(key, Domain+"/")
 	// In "containers.db" the name is right, and may be another container's.
 	if i := strings.IndexAny(rest, "./-_"); i >= 0 && i+1 < len(rest) {
 		if _, likely := suggest.Nearest(rest[:i], []string{"container", "processes"}); likely {
@@ -87,7 +88,7 @@ func unknownKey(key, container string) error {
 	}
 	fix := fmt.Sprintf("write %q or %s", PodKey, suggest.Quote(ContainerPrefix+container))
 	if nearest, likely := suggest.Nearest(rest, []string{"pod", "container." + container, "processes." + container}); likely {
-		fix = "did you mean " + suggest.Quote(domain+"/"+nearest) + "?"
+		fix = "did you mean " + suggest.Quote(Domain+"/"+nearest) + "?"
 	}
 	return fmt.Errorf("unknown annotation %s; %s", suggest.Quote(key), fix)
 }

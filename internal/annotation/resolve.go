@@ -18,12 +18,16 @@ type Subject struct {
 	MilliCPU                             int64             // the container's CPU request
 }
 
+// DefaultSource is the source of a container that asks for nothing.
+const DefaultSource = "the default"
+
 // Choice is what a container asks for, and why.
 type Choice struct {
 	// Placement spells its pools as the pool file does. Its CPUs is the final
 	// count for an exclusive pool, and otherwise 0.
 	Placement config.Placement
 	Source    string // such as "rule on line 7"
+	Annotated bool   // the pod asked for it
 }
 
 // Resolve takes the first that applies of the container's own annotation, its
@@ -46,7 +50,9 @@ func Resolve(cfg *config.Config, s Subject) (Choice, error) {
 			return Choice{}, fmt.Errorf("annotation %s: %w", key, err)
 		}
 		if key == own || s.wholeCPUs() || !isExclusive(cfg, placement) {
-			return choose(cfg, s, cfg.Canonical(placement), "annotation "+key)
+			choice, err := choose(cfg, s, cfg.Canonical(placement), "annotation "+key)
+			choice.Annotated = err == nil
+			return choice, err
 		}
 	}
 	for i := range cfg.Rules {
@@ -55,7 +61,7 @@ func Resolve(cfg *config.Config, s Subject) (Choice, error) {
 			return choose(cfg, s, rule.Use, "rule on line "+strconv.Itoa(rule.Line))
 		}
 	}
-	return Choice{Placement: config.Placement{Pool: config.SharedPool}, Source: "the default"}, nil
+	return Choice{Placement: config.Placement{Pool: config.SharedPool}, Source: DefaultSource}, nil
 }
 
 func isExclusive(cfg *config.Config, p config.Placement) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/corral-nri/corral/internal/version"
 	"github.com/corral-nri/corral/plugin"
 )
 
@@ -20,7 +21,7 @@ func Main() int {
 		Use:           "corral",
 		Short:         "Give containers exclusive, NUMA-aligned cores or a shared pool",
 		Example:       "  corral plan --example   # try it; needs no root\n  sudo corral doctor      # check this node\n  sudo corral run         # place its containers",
-		Version:       buildVersion(),
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}

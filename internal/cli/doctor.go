@@ -48,7 +48,7 @@ func doctorCommand() *cobra.Command {
 				return fmt.Errorf("%s: %w", poolFile, problems.Err())
 			}
 		} else if options.Report != nil && options.Report.Config.Path != "" {
-			options.Config, _ = config.Load(options.Report.Config.Path) // the report has any error
+			options.Config, _ = options.Report.Config.File.Parse() // it is in force, so it has no error
 		}
 		findings := doctor.Check(options)
 		return verdict(show(cmd, output, diagnosis{findings}, func(w io.Writer, d diagnosis, style render.Style) error {

@@ -57,5 +57,5 @@ func configFlag(cmd *cobra.Command, value *string) {
 }
 
 func nodeLabelFlag(cmd *cobra.Command, value *map[string]string) {
-	cmd.Flags().StringToStringVar(value, "node-label", nil, "the node's labels, as KEY=VALUE, which choose among CPU-Pooler's pool files")
+	cmd.Flags().StringToStringVar(value, "node-label", nil, "the node's labels, as KEY=VALUE, which choose among a ConfigMap's pool files")
 }

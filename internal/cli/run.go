@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/internal/daemon"
+	"github.com/corral-nri/corral/internal/version"
 )
 
 func runCommand() *cobra.Command {
@@ -28,6 +29,7 @@ func runCommand() *cobra.Command {
 	stateDirFlag(cmd, &options.StateDir)
 	cmd.Flags().StringVar(&options.Listen, "listen", "", "serve /healthz, /readyz and /metrics on this address, such as 127.0.0.1:9467")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "change nothing; the log and the status show what would be done")
+	cmd.Flags().BoolVar(&options.AwaitPools, "await-pools", false, "touch nothing until corral-kube agent has sent a pool file, now or before")
 	updates := choiceFlag(cmd, "updates", "", "move neighbours by writing their cgroups, or through the runtime, which is slower", "direct", "reply")
 	level := choiceFlag(cmd, "log-level", "", "the least that is logged", "info", "debug", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -49,7 +51,7 @@ func runCommand() *cobra.Command {
 		defer log.Flush()
 		logrus.SetOutput(log)
 		logrus.SetLevel(parsed)
-		logrus.WithField("version", buildVersion()).Info("starting")
+		logrus.WithField("version", version.String()).Info("starting")
 		return daemon.Run(ctx, options)
 	}
 	return cmd

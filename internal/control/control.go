@@ -38,6 +38,8 @@ type Controller struct {
 	writer *apply.Writer
 
 	tuning tuning
+	// Revision advances with all that a report shows of containers and pools.
+	Revision Revision
 
 	connected bool
 	knowsNode bool // whether it has ever been synchronized
@@ -95,7 +97,10 @@ func (c *Controller) Sweep(now time.Time) {
 
 // takeChanges hands what has changed to the writer and the tuner.
 func (c *Controller) takeChanges() {
-	c.writer.Set(c.node.Changes())
+	changes := c.node.Changes()
+	if c.writer.Set(changes); len(changes.Set)+len(changes.Gone) > 0 {
+		c.Revision.Advance()
+	}
 	select {
 	case c.tuning.due <- struct{}{}:
 	default:
@@ -130,7 +135,10 @@ func (c *Controller) SetLayout(layout *allocator.Layout) {
 func (c *Controller) Disconnected() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.connected = false
+	if c.connected {
+		c.connected = false
+		c.Revision.Advance()
+	}
 }
 
 // Connected reports whether the controller is connected and synchronized.

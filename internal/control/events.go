@@ -46,6 +46,7 @@ func (c *Controller) Create(p node.Pod, spec node.Container) (Creation, error) {
 	launch, err := c.node.Create(c.inspectPod(p), spec, now)
 	c.takeChanges()
 	if err != nil {
+		c.Revision.Advance()
 		c.writer.Flush(now.Add(replyWithin), false)
 		return Creation{}, err
 	}

@@ -50,6 +50,7 @@ func (c *Controller) Update(p node.Pod, id string, describe func() Seen, change 
 	c.takeChanges()
 	c.writer.Flush(now.Add(replyWithin), err == nil)
 	if err != nil {
+		c.Revision.Advance()
 		return Answer{}, err
 	}
 	if _, pending := c.resizes[id]; !pending && to.MilliCPU != from.MilliCPU {

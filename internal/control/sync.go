@@ -83,6 +83,7 @@ func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) 
 	c.writer.Flush(deadline, true)
 	c.connected, c.knowsNode, c.runtime = true, true, runtime
 	clear(c.resizes)
+	c.Revision.Advance()
 	return c.writer.Owed()
 }
 

@@ -21,6 +21,9 @@ const (
 	PoolsVariable     = "CPU_POOLS"
 )
 
+// ConfiguredAnnotation marks a pod whose containers have their CPUs.
+const ConfiguredAnnotation = config.PoolerDomain + "cpusets-configured"
+
 // Devices is what a container was given, by resource: an exclusive pool's listed
 // CPUs. The devices of a shared pool name no CPU, so its set is empty.
 type Devices map[string]bitset.Set
@@ -108,12 +111,17 @@ func (c Claim) CPUsOf(p processes.Process) bitset.Set {
 
 // Environment returns the container's variables; an empty one does not apply.
 func (c Claim) Environment() [][2]string {
+	return [][2]string{{ExclusiveVariable, c.Exclusive.String()}, {SharedVariable, c.Shared.String()}, {PoolsVariable, PoolsValue(!c.Exclusive.Empty(), !c.Shared.Empty())}}
+}
+
+// PoolsValue returns the value of PoolsVariable.
+func PoolsValue(exclusive, shared bool) string {
 	var pools []string
-	if !c.Exclusive.Empty() {
+	if exclusive {
 		pools = append(pools, "exclusive")
 	}
-	if !c.Shared.Empty() {
+	if shared {
 		pools = append(pools, "shared")
 	}
-	return [][2]string{{ExclusiveVariable, c.Exclusive.String()}, {SharedVariable, c.Shared.String()}, {PoolsVariable, strings.Join(pools, "&")}}
+	return strings.Join(pools, "&")
 }

@@ -38,10 +38,12 @@ type Options struct {
 	Listen     string
 	ReplyOnly  bool
 	DryRun     bool
+	AwaitPools bool
 }
 
 type daemon struct {
 	Options
+	started    time.Time
 	layouts    *layouts
 	controller *control.Controller
 	metrics    *metrics.Metrics // nil without Listen
@@ -51,13 +53,13 @@ type daemon struct {
 }
 
 func newDaemon(options Options) (*daemon, error) {
-	layouts, err := loadLayout(options.HostRoot, options.Config, options.NodeLabels)
+	layouts, err := loadLayout(options)
 	if err != nil {
 		return nil, err
 	}
-	d := &daemon{Options: options, layouts: layouts, interruptions: make(chan func(context.Context))}
+	d := &daemon{Options: options, started: time.Now(), layouts: layouts, interruptions: make(chan func(context.Context))}
 	d.controller = control.New(layouts.current, apply.Options{HostRoot: options.HostRoot, ReplyOnly: options.ReplyOnly, DryRun: options.DryRun})
-	layouts.apply = d.controller.SetLayout
+	layouts.apply, layouts.changed = d.controller.SetLayout, d.controller.Revision.Advance
 	if options.Listen != "" {
 		d.metrics = metrics.New(d.report)
 	}
@@ -65,8 +67,12 @@ func newDaemon(options Options) (*daemon, error) {
 	return d, nil
 }
 
-func (d *daemon) mode() status.Mode        { return *d.state.Load() }
-func (d *daemon) setMode(mode status.Mode) { d.state.Store(&mode) }
+func (d *daemon) mode() status.Mode { return *d.state.Load() }
+
+func (d *daemon) setMode(mode status.Mode) {
+	d.state.Store(&mode)
+	d.controller.Revision.Advance()
+}
 
 // Run serves the node until ctx ends.
 func Run(ctx context.Context, options Options) error {
@@ -112,8 +118,28 @@ func Run(ctx context.Context, options Options) error {
 			return err
 		}
 	}
+	if options.AwaitPools && !d.awaitPools(ctx) {
+		return nil
+	}
 	background.Go(func() { d.controller.Run(ctx) })
 	return d.stayConnected(ctx, lock)
+}
+
+// awaitPools keeps the default pools from undoing placements that the real ones would adopt.
+func (d *daemon) awaitPools(ctx context.Context) bool {
+	defer d.setMode(d.mode())
+	d.setMode(status.Waiting)
+	for first := true; d.layouts.status().Path == ""; first = false {
+		if first {
+			logrus.Info("waiting for the agent's pool file")
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(retryEvery):
+		}
+	}
+	return true
 }
 
 func (d *daemon) stayConnected(ctx context.Context, lock *nodeLock) error {
@@ -172,7 +198,8 @@ func logMoves(controller *control.Controller) {
 }
 
 func (d *daemon) report() *status.Report {
+	revision := d.controller.Revision.Current() // first, so that a change in between is not missed
 	report := d.controller.Report()
-	report.Mode, report.Config = d.mode(), d.layouts.status()
+	report.Mode, report.Config, report.Revision, report.Started = d.mode(), d.layouts.status(), revision, d.started
 	return report
 }

@@ -29,29 +29,37 @@ const (
 type layouts struct {
 	hostRoot, path string
 	labels         map[string]string
+	store          poolStore
 	apply          func(*allocator.Layout)
+	changed        func()
 
 	mu        sync.Mutex
 	current   *allocator.Layout
-	rejected  error // why the file on disk is not the one in force
+	source    string            // where that came from
+	offered   *status.PoolFiles // by the agent, last
+	rejected  error             // why the file on disk is not the one in force
 	warnings  []string
 	loadNotes config.Problems // the warnings about the file itself
 
 	reloads, rejections uint64
 }
 
-func loadLayout(hostRoot, path string, labels map[string]string) (*layouts, error) {
-	machine, err := topology.Read(hostRoot)
+func loadLayout(o Options) (*layouts, error) {
+	machine, err := topology.Read(o.HostRoot)
 	if err != nil {
 		return nil, err
 	}
-	l := &layouts{hostRoot: hostRoot, path: path, labels: labels, apply: func(*allocator.Layout) {}}
-	cfg, problems := config.Default(), config.Problems(nil)
-	if path != "" {
-		cfg, problems = config.LoadFor(path, labels)
+	l := &layouts{
+		hostRoot: o.HostRoot, path: o.Config, source: o.Config, labels: o.NodeLabels, store: poolStore(o.StateDir),
+		apply: func(*allocator.Layout) {}, changed: func() {},
 	}
+	if l.path == "" {
+		l.recall(machine)
+		return l, nil
+	}
+	cfg, problems := config.LoadFor(l.path, l.labels)
 	if err := l.accept(machine, cfg, problems); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", l.path, err)
 	}
 	return l, nil
 }
@@ -75,10 +83,11 @@ func (l *layouts) use(layout *allocator.Layout, misfits config.Problems) {
 	for _, problems := range []config.Problems{l.loadNotes, misfits, tune.Unsupported(l.hostRoot, layout.Machine(), layout.Config())} {
 		for _, p := range problems {
 			l.warnings = append(l.warnings, p.String())
-			logrus.WithField("file", l.path).Warn(p)
+			logrus.WithField("file", l.source).Warn(p)
 		}
 	}
 	l.apply(layout)
+	l.changed()
 }
 
 // configure takes the pool file that the runtime hands a pre-installed plugin.
@@ -102,7 +111,12 @@ func (l *layouts) reload() {
 	default:
 		l.rejected = l.accept(l.current.Machine(), cfg, problems)
 	}
-	if log := logrus.WithField("file", l.path); l.rejected != nil {
+	l.countReload(l.path)
+}
+
+func (l *layouts) countReload(source string) {
+	defer l.changed()
+	if log := logrus.WithField("file", source); l.rejected != nil {
 		l.rejections++
 		log.WithError(l.rejected).Error("the pool file is bad; the last good one stays")
 	} else {
@@ -154,17 +168,20 @@ func (l *layouts) setMachine(machine *topology.Machine) {
 	logrus.WithField("online", machine.Online).Info("the machine has changed")
 	l.mu.Lock()
 	l.use(allocator.NewLayout(machine, l.current.Config()))
-	retry := l.rejected != nil
+	retry, offered := l.rejected != nil, l.offered
 	l.mu.Unlock()
-	if retry {
-		l.reload() // the rejected file may suit the machine now
+	// The rejected file may suit the machine now.
+	if retry && offered != nil {
+		l.offer(offered)
+	} else if retry && l.path != "" {
+		l.reload()
 	}
 }
 
 func (l *layouts) status() status.Config {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := status.Config{Path: l.path, Warnings: l.warnings, Reloads: l.reloads, Rejections: l.rejections}
+	s := status.Config{Path: l.source, File: l.current.Config().File, Warnings: l.warnings, Reloads: l.reloads, Rejections: l.rejections}
 	if l.rejected != nil {
 		s.Error = l.rejected.Error()
 	}

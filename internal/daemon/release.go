@@ -73,14 +73,17 @@ func (d *daemon) release(ctx context.Context) (Released, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseWait)
 	defer cancel()
-	err := errors.Join(unreached, d.controller.FinishRelease(ctx))
+	err := errors.Join(unreached, d.controller.FinishRelease(ctx), d.layouts.store.remove())
 	return Released{Containers: len(d.controller.Report().Containers)}, err
 }
 
 // handleRelease asks the connection loop to release the node.
 func (d *daemon) handleRelease(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Time{}) // the release has its own limits
-	if mode := d.mode(); mode != status.Active && mode != status.Released {
+	if mode := d.mode(); mode == status.Waiting {
+		_ = json.NewEncoder(w).Encode(Released{}) // it has changed nothing; fails only if the client has gone
+		return
+	} else if mode != status.Active && mode != status.Released {
 		http.Error(w, fmt.Sprintf("this corral is in %s mode, and has changed nothing; name the --state-dir of the one that acts", mode), http.StatusConflict)
 		return
 	} else if plugin.Preinstalled() {

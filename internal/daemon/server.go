@@ -3,17 +3,25 @@ package daemon
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/corral-nri/corral/internal/status"
 )
 
-// clientTimeout bounds a client that stops reading or writing. It holds no lock meanwhile.
-const clientTimeout = 30 * time.Second
+const (
+	// clientTimeout bounds a client that stops reading or writing. It holds no lock meanwhile.
+	clientTimeout = 30 * time.Second
+	longestWait   = 25 * time.Second
+	// settleTime keeps a watcher's report from competing with the start that woke it.
+	settleTime  = 200 * time.Millisecond
+	largestBody = 4 << 20 // a ConfigMap's 1 MiB, escaped
+)
 
 func (d *daemon) serveStatus(ctx context.Context, background *sync.WaitGroup) error {
 	listener, err := status.Listen(ctx, d.StateDir)
@@ -21,13 +29,39 @@ func (d *daemon) serveStatus(ctx context.Context, background *sync.WaitGroup) er
 		return err
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(d.report()) // fails only if the client has gone
-	})
+	routes.HandleFunc("GET /status", d.handleStatus)
+	routes.HandleFunc("PUT /pools", takeJSON(func(files *status.PoolFiles) error {
+		if d.Config != "" {
+			return errors.New("this corral reads its pools from --config; remove that flag, or the agent's --pools")
+		}
+		d.layouts.offer(files)
+		return nil
+	}))
 	routes.HandleFunc("POST /release", d.handleRelease)
 	serve(ctx, background, listener, routes)
 	return nil
+}
+
+func (d *daemon) handleStatus(w http.ResponseWriter, r *http.Request) {
+	if after, _ := strconv.ParseUint(r.FormValue("after"), 10, 64); after != 0 {
+		ctx, cancel := context.WithTimeout(r.Context(), longestWait)
+		defer cancel()
+		d.controller.Revision.Await(ctx, after)
+		time.Sleep(settleTime)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(d.report()) // fails only if the client has gone
+}
+
+func takeJSON[T any](take func(*T) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		value := new(T)
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, largestBody)).Decode(value); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+		} else if err := take(value); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+		}
+	}
 }
 
 // serveMetrics has nothing that changes anything, since anyone may reach its port.
@@ -46,7 +80,7 @@ func (d *daemon) serveMetrics(ctx context.Context, background *sync.WaitGroup) e
 		fmt.Fprintln(w, "ok")
 	})
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if mode := d.mode(); mode == status.Standby || mode == status.Released {
+		if mode := d.mode(); mode != status.Active && mode != status.DryRun {
 			http.Error(w, string(mode), http.StatusServiceUnavailable)
 		} else if !d.controller.Connected() {
 			http.Error(w, "not connected to the runtime", http.StatusServiceUnavailable)

@@ -57,6 +57,8 @@ func daemonState(r *status.Report, processes []process) Finding {
 		return c.fail("corral is not running", "start it: `corral run`, or `systemctl enable --now corral`")
 	case r.Mode == status.Standby:
 		return c.warn("this corral waits, because another one is in charge of the node", "stop one of the two")
+	case r.Mode == status.Waiting:
+		return c.fail("corral has no pool file yet, and places nothing", "see the node's events, and the log of the container agent")
 	case r.Mode == status.Released:
 		return c.warn("corral has released the node, and places nothing", "restart it to place containers again")
 	case !r.Connected:

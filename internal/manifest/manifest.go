@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/annotation"
 )
 
 // The limits on input, beside those of package yamldoc.
@@ -112,3 +113,21 @@ func readFile(path string) ([]byte, error) {
 }
 
 func readLimited(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, MaxFileBytes+1)) }
+
+// Subject returns one of its containers as annotations and rules see it.
+func (p *Pod) Subject(c *Container) annotation.Subject {
+	return annotation.Subject{
+		Namespace: p.Namespace, Container: c.Name, RuntimeHandler: p.RuntimeHandler, QoS: p.QoS,
+		Labels: p.Labels, Annotations: p.Annotations, MilliCPU: c.MilliCPU,
+	}
+}
+
+// UsesPooler reports whether the container asks for CPUs in CPU-Pooler's way.
+func (c *Container) UsesPooler() bool {
+	for resource, amount := range c.PoolerLimits {
+		if amount > 0 && config.PoolerType(strings.TrimPrefix(resource, config.PoolerDomain)) != "" {
+			return true
+		}
+	}
+	return false
+}

@@ -44,7 +44,7 @@ func count(condition bool) int {
 func (report reportCollector) Collect(out chan<- prometheus.Metric) {
 	r, s := report(), sink(out)
 	s.gauge("connected", "1 while corral is connected to the runtime, and synchronized.", count(r.Connected))
-	for _, mode := range []status.Mode{status.Active, status.Standby, status.DryRun, status.Released} {
+	for _, mode := range []status.Mode{status.Active, status.Standby, status.Waiting, status.DryRun, status.Released} {
 		s.gauge("mode", "1 for the mode that corral is in.", count(r.Mode == mode), "mode", string(mode))
 	}
 	s.gauge("config_valid", "0 while the pool file is bad, and an older one is in force.", count(r.Config.Error == ""))

@@ -78,7 +78,9 @@ func (n *Node) Create(pod Pod, spec Container, now time.Time) (Launch, error) {
 		return Launch{}, n.refuse(c, err, now)
 	}
 	n.add(c)
-	n.assign(c, grant, source, nil)
+	if n.assign(c, grant, source, nil); source != annotation.DefaultSource {
+		n.notePlacement(c)
+	}
 	return launch(grant), nil
 }
 

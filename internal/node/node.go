@@ -62,6 +62,7 @@ type Node struct {
 	waiting    map[*container]struct{}
 	arrivals   int
 	refusals   []status.Refusal
+	placements []status.Placement
 
 	changeLog
 }

@@ -59,10 +59,14 @@ func (n *Node) place(c *container) error {
 		return err
 	}
 	grant, err := n.allocator.Place(request)
-	if err == nil {
-		n.assign(c, grant, source, nil)
+	if err != nil {
+		return err
 	}
-	return err
+	moved := grant.Exclusive() && (c.grant == nil || !grant.CPUs().Equals(c.grant.CPUs()))
+	if n.assign(c, grant, source, nil); moved {
+		n.notePlacement(c)
+	}
+	return nil
 }
 
 // placeShared places those that ask for a shared pool, and leaves the others waiting.

@@ -13,8 +13,18 @@ import (
 	"github.com/corral-nri/corral/internal/status"
 )
 
-// mostRefusals bounds the list of recent refusals.
-const mostRefusals = 100
+// mostRecent bounds the lists of recent refusals and placements.
+const mostRecent = 100
+
+func (n *Node) notePlacement(c *container) {
+	if len(n.placements) == mostRecent {
+		n.placements = slices.Delete(n.placements, 0, 1)
+	}
+	n.placements = append(n.placements, status.Placement{
+		Name: status.Name{Namespace: c.pod.Namespace, Pod: c.pod.Name, Name: c.Name}, PodUID: c.pod.UID, ID: c.ID,
+		Pool: c.grant.Request().Pool, CPUs: bitset.From(c.grant.CPUs()), Nodes: bitset.From(c.grant.Nodes()), Source: c.source,
+	})
+}
 
 // refuse records a refusal, and returns it for the runtime to show.
 func (n *Node) refuse(c *container, cause error, now time.Time) error {
@@ -27,7 +37,7 @@ func (n *Node) refuse(c *container, cause error, now time.Time) error {
 	if i := slices.IndexFunc(n.refusals, func(r status.Refusal) bool { return r.PodUID == entry.PodUID && r.Name == entry.Name }); i >= 0 {
 		entry.Count += n.refusals[i].Count
 		n.refusals = slices.Delete(n.refusals, i, i+1)
-	} else if len(n.refusals) == mostRefusals {
+	} else if len(n.refusals) == mostRecent {
 		n.refusals = slices.Delete(n.refusals, 0, 1)
 	}
 	n.refusals = append(n.refusals, entry)
@@ -47,6 +57,7 @@ func (n *Node) Report() *status.Report {
 	report := &status.Report{
 		Machine: layout.Machine(), Reserved: bitset.From(layout.Reserved()),
 		Containers: make([]status.Container, 0, len(n.containers)), Refusals: append([]status.Refusal{}, n.refusals...),
+		Placements: slices.Clone(n.placements),
 	}
 	for _, c := range n.containers {
 		report.Containers = append(report.Containers, n.describe(c))

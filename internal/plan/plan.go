@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/corral-nri/corral/allocator"
@@ -17,7 +16,6 @@ import (
 	"github.com/corral-nri/corral/internal/manifest"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
-	"github.com/corral-nri/corral/internal/suggest"
 )
 
 // Place starts the pods in their order, and reports where they end up.
@@ -52,7 +50,7 @@ func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *
 		}
 	}
 	report := n.Report()
-	report.Mode, report.Refusals = status.Plan, refusals
+	report.Mode, report.Refusals, report.Placements = status.Plan, refusals, nil
 	report.Warnings = append(report.Warnings, strayAnnotations(pods)...)
 	for i := range report.Containers {
 		c := &report.Containers[i]
@@ -76,13 +74,12 @@ func strayAnnotations(pods []manifest.Pod) (warnings []string) {
 	for _, p := range pods {
 		var names []string
 		for _, c := range p.Containers {
-			names = append(names, strings.ToLower(c.Name))
+			names = append(names, c.Name)
 		}
-		for _, key := range slices.Sorted(maps.Keys(p.Annotations)) {
-			if name, found := strings.CutPrefix(strings.ToLower(key), annotation.ContainerPrefix); found && !warned[key] && !slices.Contains(names, name) {
-				warned[key] = true
-				warnings = append(warnings, fmt.Sprintf("%s/%s: the annotation %s names no container of the pod, and does nothing; %s",
-					p.Namespace, p.Name, suggest.Quote(key), suggest.Fix(name, names)))
+		for _, stray := range annotation.Strays(p.Annotations, names) {
+			if !warned[stray.Key] {
+				warned[stray.Key] = true
+				warnings = append(warnings, fmt.Sprintf("%s/%s: %v", p.Namespace, p.Name, stray))
 			}
 		}
 	}

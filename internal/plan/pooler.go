@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/cpuset"
+
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
@@ -70,7 +72,7 @@ func (k *kubelet) take(devices cpupooler.Devices, resource string, amount int64)
 		return nil
 	}
 	free := p.CPUs.Difference(k.taken[resource].CPUSet()).Intersection(k.layout.Machine().Online)
-	cpus, ok := k.layout.Prefer(free, int(min(amount, bitset.Limit+1)))
+	cpus, ok := k.layout.Prefer(free, cpuset.New(), int(min(amount, bitset.Limit+1)))
 	if !ok {
 		return fmt.Errorf("asked for %d of %s, but %d is free", amount, resource, free.Size())
 	}

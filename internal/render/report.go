@@ -77,6 +77,8 @@ func state(r *status.Report) span {
 		return green.on(count(len(r.Containers), "container") + " placed, none refused")
 	case r.Mode == status.Standby:
 		return yellow.on("standby: another corral is in charge of this node")
+	case r.Mode == status.Waiting:
+		return red.on("waiting for the agent's pool file: nothing is placed yet")
 	case r.Mode == status.Released:
 		return yellow.on("released: corral has let go of this node's containers")
 	case !r.Connected:

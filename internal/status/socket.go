@@ -1,6 +1,7 @@
 package status
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,13 +74,29 @@ func Listen(ctx context.Context, stateDir string) (net.Listener, error) {
 type Client struct{ StateDir string }
 
 // Report fetches the node's status.
-func (c Client) Report(ctx context.Context) (*Report, error) {
-	body, err := c.Do(ctx, http.MethodGet, "/status", nil)
+func (c Client) Report(ctx context.Context) (*Report, error) { return c.ReportAfter(ctx, 0) }
+
+// ReportAfter first waits, for some seconds at most, until the status has another revision.
+func (c Client) ReportAfter(ctx context.Context, revision uint64) (*Report, error) {
+	body, err := c.Do(ctx, http.MethodGet, fmt.Sprint("/status?after=", revision), nil)
 	if err != nil {
 		return nil, err
 	}
 	report := &Report{}
 	return report, json.Unmarshal(body, report)
+}
+
+// SetPools offers pool files. Whether they were taken shows in the status.
+func (c Client) SetPools(ctx context.Context, files PoolFiles) error {
+	return put(ctx, c, "/pools", files)
+}
+
+func put[T any](ctx context.Context, c Client, route string, value T) error {
+	body, err := json.Marshal(value)
+	if err == nil {
+		_, err = c.Do(ctx, http.MethodPut, route, bytes.NewReader(body))
+	}
+	return err
 }
 
 // Do makes one request, and returns the body of a successful response.

@@ -11,19 +11,35 @@ import (
 
 // Report is the JSON of `corral status` and `corral plan`.
 type Report struct {
-	Mode      Mode    `json:"mode"`
-	Connected bool    `json:"connected"` // and synchronized
-	Runtime   Runtime `json:"runtime,omitzero"`
-	Config    Config  `json:"config"`
+	Mode      Mode      `json:"mode"`
+	Started   time.Time `json:"started,omitzero"`
+	Connected bool      `json:"connected"` // and synchronized
+	Runtime   Runtime   `json:"runtime,omitzero"`
+	Config    Config    `json:"config"`
 
 	Machine  *topology.Machine `json:"machine"`
 	Reserved bitset.Set        `json:"reserved"`
 	Pools    []Pool            `json:"pools"`
 
-	Containers []Container `json:"containers"` // by namespace, pod and name
-	Refusals   []Refusal   `json:"refusals"`   // the recent ones, oldest first
+	Containers []Container `json:"containers"`           // by namespace, pod and name
+	Refusals   []Refusal   `json:"refusals"`             // the recent ones, oldest first
+	Placements []Placement `json:"placements,omitempty"` // likewise
 	Warnings   []string    `json:"warnings,omitempty"`
 	Repairs    Repairs     `json:"repairs"`
+
+	// Revision changes with the containers, the pools and the mode. It means nothing else.
+	Revision uint64 `json:"revision,omitempty,string"`
+}
+
+// Placement is a container that was given the place that it asked for.
+type Placement struct {
+	Name
+	PodUID string     `json:"podUID"`
+	ID     string     `json:"id"`
+	Pool   string     `json:"pool"`
+	CPUs   bitset.Set `json:"cpus,omitzero"` // its exclusive ones
+	Nodes  bitset.Set `json:"numaNodes,omitzero"`
+	Source string     `json:"source"`
 }
 
 // Repairs counts what other writers changed and corral put back, since it started.
@@ -44,6 +60,7 @@ type Mode string
 const (
 	Active   Mode = "active"
 	Standby  Mode = "standby" // another copy holds the node's lock
+	Waiting  Mode = "waiting" // for the agent's first pool file
 	DryRun   Mode = "dry-run"
 	Released Mode = "released"
 	Plan     Mode = "plan"
@@ -58,13 +75,21 @@ type Runtime struct {
 
 // Config is the state of the pool file.
 type Config struct {
-	Path     string   `json:"path,omitempty"`
-	Error    string   `json:"error,omitempty"` // why the file on disk is not the one in force
-	Warnings []string `json:"warnings,omitempty"`
+	Path     string      `json:"path,omitempty"`
+	File     config.File `json:"file,omitzero"`   // the one in force
+	Error    string      `json:"error,omitempty"` // why the file on disk is not the one in force
+	Warnings []string    `json:"warnings,omitempty"`
 
 	// These count the changes of the file since corral started, good and bad.
 	Reloads    uint64 `json:"reloads"`
 	Rejections uint64 `json:"rejections"`
+}
+
+// PoolFiles is what the agent hands the daemon, to choose its pool file from.
+type PoolFiles struct {
+	Source string            `json:"source"`
+	Files  map[string]string `json:"files"`
+	Labels map[string]string `json:"labels"`
 }
 
 // Pool is a pool as it stands.

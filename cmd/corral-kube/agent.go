@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/internal/kube/agent"
+	"github.com/corral-nri/corral/internal/kube/api"
+	"github.com/corral-nri/corral/internal/kube/deviceplugin"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+func agentCommand() *cobra.Command {
+	var o agent.Options
+	cmd := connected("agent", "Serve one node's daemon and kubelet", func(ctx context.Context, client *api.Client) error {
+		runtime.GOMAXPROCS(2) // Go's own memory grows with the machine otherwise
+		debug.SetGCPercent(50)
+		return agent.Run(ctx, client, o)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&o.Node, "node", "", "this node's name")
+	flags.StringVar(&o.StateDir, "state-dir", status.DefaultStateDir, "the daemon's folder, which has its status socket")
+	flags.Var(&o.Pools, "pools", "the ConfigMap of pool files")
+	flags.StringVar(&o.DevicePluginDir, "device-plugin-dir", deviceplugin.DefaultDir, "the kubelet's folder of device plugins")
+	flags.BoolVar(&o.Pooler, "cpu-pooler", false, "mark pods as CPU-Pooler does, once their CPUs are set")
+	flags.StringVar(&o.Listen, "listen", "", "serve /healthz on this address")
+	return require(cmd, "node")
+}

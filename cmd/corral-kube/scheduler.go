@@ -1,0 +1,28 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/corral-nri/corral/internal/kube/api"
+	"github.com/corral-nri/corral/internal/kube/scheduler"
+)
+
+func schedulerCommand() *cobra.Command {
+	var o scheduler.Options
+	cmd := connected("scheduler", "Serve the admission webhook", func(ctx context.Context, client *api.Client) error {
+		return scheduler.Run(ctx, client, o)
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&o.Listen, "listen", ":9443", "serve HTTPS on this address")
+	flags.Var(&o.Pools, "pools", "the ConfigMap of pool files")
+	flags.Var(&o.Secret, "tls-secret", "the Secret that holds the certificate")
+	flags.Var(&o.Service, "service", "the Service that the certificate is for")
+	flags.StringVar(&o.Webhooks, "webhooks", "corral", "the name of the two webhook configurations")
+	flags.BoolVar(&o.ExternalCert, "external-cert", false, "only read the Secret; cert-manager fills it, and the webhook configurations")
+	flags.BoolVar(&o.Pooler.Enabled, "cpu-pooler", false, "do the work of CPU-Pooler's webhook")
+	flags.BoolVar(&o.Pooler.SharedQuotasOnly, "cpu-pooler-shared-quotas-only", false, "as CPU-Pooler's -cfs-quotas=shared")
+	flags.StringVar(&o.Pooler.Starter, "cpu-pooler-starter", "", "mount this corral-start of the host in pods, for a runtime that is too old for corral to do so")
+	return require(cmd, "pools", "tls-secret", "service")
+}

@@ -1,0 +1,486 @@
+# Made by `make manifest`; change the chart, not this file.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: corral-system
+---
+# Source: corral/templates/scheduler.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: corral-scheduler
+  namespace: corral-system
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: scheduler
+
+---
+# Source: corral/templates/agent-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: corral-agent
+  namespace: corral-system
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: corral-scheduler
+  namespace: corral-system
+---
+# Source: corral/templates/certificate.yaml
+# The scheduler fills it.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: corral-scheduler-tls
+  namespace: corral-system
+
+---
+# Source: corral/templates/pools.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: corral-pools
+  namespace: corral-system
+data:
+  pools.yaml: |
+    pools: {}
+---
+# Source: corral/templates/agent-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-agent
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-scheduler
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [corral]
+    verbs: [get, update]
+---
+# Source: corral/templates/agent-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corral-agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corral-agent}
+subjects:
+  - {kind: ServiceAccount, name: corral-agent, namespace: corral-system}
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corral-scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corral-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: corral-scheduler, namespace: corral-system}
+---
+# Source: corral/templates/pools.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: corral-pools
+  namespace: corral-system
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: ["corral-pools"], verbs: [list, watch]}
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: corral-scheduler
+  namespace: corral-system
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [corral-scheduler-tls], verbs: [get, update]}
+---
+# Source: corral/templates/pools.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: corral-pools
+  namespace: corral-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: corral-pools}
+subjects:
+  - {kind: ServiceAccount, name: corral-agent, namespace: corral-system}
+  - {kind: ServiceAccount, name: corral-scheduler, namespace: corral-system}
+
+---
+# Source: corral/templates/scheduler-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: corral-scheduler
+  namespace: corral-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: corral-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: corral-scheduler, namespace: corral-system}
+
+---
+# Source: corral/templates/scheduler.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: corral-scheduler
+  namespace: corral-system
+spec:
+  selector:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+# Source: corral/templates/daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: corral
+  namespace: corral-system
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: node
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: node
+  # A second daemon would only wait for the first one's lock.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: corral
+        app.kubernetes.io/component: node
+      annotations:
+        kubectl.kubernetes.io/default-container: corral
+        tolerate-missing-plugins.noderesource.dev: "true"
+        corral.nri.io/pod: shared
+    spec:
+      priorityClassName: system-node-critical
+      serviceAccountName: corral-agent
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      hostNetwork: false
+      imagePullSecrets: []
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"operator":"Exists"}]
+      initContainers:
+        - name: starter
+          image: "corral:dev"
+          imagePullPolicy: IfNotPresent
+          command: [corral-kube, copy-starter, "/var/lib/corral/corral-start"]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+            runAsUser: 0
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: state, mountPath: "/var/lib/corral"}
+      containers:
+        - name: corral
+          image: "corral:dev"
+          imagePullPolicy: IfNotPresent
+          command: [corral, run]
+          args:
+            - --await-pools
+            - --host-root=/host
+            - --listen=:9467
+            - "--state-dir=/var/lib/corral"
+            - "--starter=/var/lib/corral/corral-start"
+            - "--nri-socket=/var/run/nri/nri.sock"
+          ports:
+            - {name: metrics, containerPort: 9467}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+          resources: {"requests":{"cpu":"20m","memory":"32Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+            runAsUser: 0
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: state, mountPath: "/var/lib/corral"}
+            - {name: nri, mountPath: "/var/run/nri"}
+            - {name: sys, mountPath: /host/sys, readOnly: true}
+            - {name: cgroups, mountPath: /host/sys/fs/cgroup}
+            - {name: proc, mountPath: /host/proc, readOnly: true}
+            - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
+            - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins, readOnly: true}
+        - name: agent
+          image: "corral:dev"
+          imagePullPolicy: IfNotPresent
+          command: [corral-kube, agent]
+          args:
+            - --node=$(NODE_NAME)
+            - --listen=:9468
+            - "--state-dir=/var/lib/corral"
+            - --pools=corral-system/corral-pools
+            - --cpu-pooler=false
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: 9468}
+            timeoutSeconds: 5
+          resources: {"requests":{"cpu":"10m","memory":"40Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+            runAsUser: 0
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: state, mountPath: "/var/lib/corral", readOnly: true}
+            - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      volumes:
+        - {name: state, hostPath: {path: "/var/lib/corral", type: DirectoryOrCreate}}
+        - {name: nri, hostPath: {path: "/var/run/nri", type: DirectoryOrCreate}}
+        - {name: sys, hostPath: {path: /sys}}
+        - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
+        - {name: proc, hostPath: {path: /proc}}
+        - {name: systemd, hostPath: {path: /run/systemd, type: DirectoryOrCreate}}
+        - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: DirectoryOrCreate}}
+        # For the agent alone.
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+
+---
+# Source: corral/templates/scheduler.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: corral-scheduler
+  namespace: corral-system
+  labels:
+    app.kubernetes.io/name: corral
+    app.kubernetes.io/component: scheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: corral
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: corral
+        app.kubernetes.io/component: scheduler
+      annotations:
+        tolerate-missing-plugins.noderesource.dev: "true"
+        corral.nri.io/pod: shared
+    spec:
+      priorityClassName: system-cluster-critical
+      serviceAccountName: corral-scheduler
+      hostNetwork: false
+      imagePullSecrets: []
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: []
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: corral
+              app.kubernetes.io/component: scheduler
+      containers:
+        - name: scheduler
+          image: "corral:dev"
+          imagePullPolicy: IfNotPresent
+          command: [corral-kube, scheduler]
+          args:
+            - --listen=:9443
+            - --pools=corral-system/corral-pools
+            - --tls-secret=corral-system/corral-scheduler-tls
+            - --service=corral-system/corral-scheduler
+            - --external-cert=false
+          ports:
+            - {name: https, containerPort: 9443}
+          readinessProbe:
+            httpGet: {scheme: HTTPS, path: /readyz, port: https}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {"requests":{"cpu":"20m","memory":"64Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+            runAsNonRoot: true
+            runAsUser: 65534
+---
+# Source: corral/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: corral
+webhooks:
+  - name: pods.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /mutate}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: foreign
+        expression: >-
+          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
+          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: asks
+        expression: '(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
+  - name: other-pods.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /mutate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: foreign
+        expression: >-
+          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
+          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: asks
+        expression: '!(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
+---
+# Source: corral/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: corral
+webhooks:
+  - name: pods.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /validate}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: foreign
+        expression: >-
+          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
+          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: asks
+        expression: '(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
+  - name: other-pods.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /validate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: foreign
+        expression: >-
+          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
+          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: asks
+        expression: '!(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
+  - name: changes.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /validate}
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/resize]}
+    matchConditions:
+      - name: foreign
+        expression: >-
+          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
+          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: changes-what-it-asks
+        expression: >-
+          object.spec != oldObject.spec && request.?subResource.orValue("") == "resize" && (object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io"))) ||
+          [[object, oldObject], [oldObject, object]].exists(p, p[0].metadata.?annotations.orValue({}).exists(k,
+          k.lowerAscii().startsWith("corral.nri.io") && p[1].metadata.?annotations[?k].orValue("") != p[0].metadata.annotations[k]))
+  - name: workloads.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /validate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets, daemonsets]}
+      - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [jobs, cronjobs]}
+
+---
+# Source: corral/templates/agent-rbac.yaml
+# RBAC cannot say "its own node", so this does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: corral-agent
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods]}
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == "system:serviceaccount:corral-system:corral-agent"
+  validations:
+    - message: corral's agent may change only its own node, and the pods on it
+      expression: >-
+        (request.resource.resource == "pods" ? dyn(object).spec.nodeName : object.metadata.name)
+        in request.userInfo.extra["authentication.kubernetes.io/node-name"]
+    - message: corral's agent may change no spec and no label
+      expression: dyn(object).spec == dyn(oldObject).spec && object.metadata.?labels == oldObject.metadata.?labels
+---
+# Source: corral/templates/agent-rbac.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: corral-agent
+spec:
+  policyName: corral-agent
+  validationActions: [Deny]

@@ -1,0 +1,46 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: corral-agent
+  namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-agent
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if .Values.cpuPooler.enabled }}, patch{{ end }}]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+{{ include "corral.binding" (dict "root" . "kind" "ClusterRole" "name" "corral-agent") }}
+{{- if and .Values.agent.confine (semverCompare ">=1.32.0-0" .Capabilities.KubeVersion.Version) }}
+---
+# RBAC cannot say "its own node", so this does.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: corral-agent
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods]}
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:corral-agent"
+  validations:
+    - message: corral's agent may change only its own node, and the pods on it
+      expression: >-
+        (request.resource.resource == "pods" ? dyn(object).spec.nodeName : object.metadata.name)
+        in request.userInfo.extra["authentication.kubernetes.io/node-name"]
+    - message: corral's agent may change no spec and no label
+      expression: dyn(object).spec == dyn(oldObject).spec && object.metadata.?labels == oldObject.metadata.?labels
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: corral-agent
+spec:
+  policyName: corral-agent
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,120 @@
+{{- $v := .Values -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: corral
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "corral.labels" "node" | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "corral.labels" "node" | nindent 6 }}
+  # A second daemon would only wait for the first one's lock.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  template:
+    metadata:
+      labels: {{- include "corral.labels" "node" | nindent 8 }}
+      annotations:
+        kubectl.kubernetes.io/default-container: corral
+        {{- include "corral.ownAnnotations" . | nindent 8 }}
+        {{- with $v.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      priorityClassName: system-node-critical
+      serviceAccountName: corral-agent
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      hostNetwork: {{ $v.hostNetwork }}
+      imagePullSecrets: {{ toJson $v.image.pullSecrets }}
+      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") $v.nodeSelector | toJson }}
+      tolerations: {{ toJson $v.tolerations }}
+      initContainers:
+        - name: starter
+          {{- include "corral.image" . | nindent 10 }}
+          command: [corral-kube, copy-starter, {{ printf "%s/corral-start" $v.stateDir | quote }}]
+          securityContext: {{- include "corral.hostUser" . | nindent 12 }}
+          volumeMounts:
+            - {name: state, mountPath: {{ quote $v.stateDir }}}
+      containers:
+        - name: corral
+          {{- include "corral.image" . | nindent 10 }}
+          command: [corral, run]
+          args:
+            - --await-pools
+            - --host-root=/host
+            - --listen=:9467
+            - {{ printf "--state-dir=%s" $v.stateDir | quote }}
+            - {{ printf "--starter=%s/corral-start" $v.stateDir | quote }}
+            - {{ printf "--nri-socket=%s" $v.nriSocket | quote }}
+            {{- range $v.daemon.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 9467}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 3
+          resources: {{ toJson $v.daemon.resources }}
+          {{- if $v.daemon.privileged }}
+          securityContext: {privileged: true, readOnlyRootFilesystem: true}
+          {{- else }}
+          securityContext: {{- include "corral.hostUser" . | nindent 12 }}
+          {{- end }}
+          volumeMounts:
+            - {name: state, mountPath: {{ quote $v.stateDir }}}
+            - {name: nri, mountPath: {{ dir $v.nriSocket | quote }}}
+            - {name: sys, mountPath: /host/sys, readOnly: {{ not $v.daemon.hostTuning }}}
+            - {name: cgroups, mountPath: /host/sys/fs/cgroup}
+            - {name: proc, mountPath: /host/proc, readOnly: {{ not $v.daemon.hostTuning }}}
+            - {name: systemd, mountPath: /host/run/systemd, readOnly: true}
+            - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins, readOnly: true}
+            {{- if $v.daemon.hostTuning }}
+            - {name: irqbalance, mountPath: /host/run/irqbalance, readOnly: true}
+            {{- end }}
+        - name: agent
+          {{- include "corral.image" . | nindent 10 }}
+          command: [corral-kube, agent]
+          args:
+            - --node=$(NODE_NAME)
+            - --listen=:9468
+            - {{ printf "--state-dir=%s" $v.stateDir | quote }}
+            - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
+            - --cpu-pooler={{ $v.cpuPooler.enabled }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: 9468}
+            timeoutSeconds: 5
+          resources: {{ toJson $v.agent.resources }}
+          securityContext: {{- include "corral.hostUser" . | nindent 12 }}
+          volumeMounts:
+            - {name: state, mountPath: {{ quote $v.stateDir }}, readOnly: true}
+            - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+      volumes:
+        - {name: state, hostPath: {path: {{ quote $v.stateDir }}, type: DirectoryOrCreate}}
+        - {name: nri, hostPath: {path: {{ dir $v.nriSocket | quote }}, type: DirectoryOrCreate}}
+        - {name: sys, hostPath: {path: /sys}}
+        - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
+        - {name: proc, hostPath: {path: /proc}}
+        - {name: systemd, hostPath: {path: /run/systemd, type: DirectoryOrCreate}}
+        - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: DirectoryOrCreate}}
+        {{- if $v.daemon.hostTuning }}
+        - {name: irqbalance, hostPath: {path: /run/irqbalance, type: DirectoryOrCreate}}
+        {{- end }}
+        # For the agent alone.
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token}
+              - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}

@@ -1,0 +1,76 @@
+{{- $v := .Values -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: corral-scheduler
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "corral.labels" "scheduler" | nindent 4 }}
+spec:
+  replicas: {{ $v.scheduler.replicas }}
+  selector:
+    matchLabels: {{- include "corral.labels" "scheduler" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "corral.labels" "scheduler" | nindent 8 }}
+      annotations: {{- include "corral.ownAnnotations" . | nindent 8 }}
+    spec:
+      priorityClassName: system-cluster-critical
+      serviceAccountName: corral-scheduler
+      hostNetwork: {{ $v.scheduler.hostNetwork }}
+      imagePullSecrets: {{ toJson $v.image.pullSecrets }}
+      nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") $v.scheduler.nodeSelector | toJson }}
+      tolerations: {{ toJson $v.scheduler.tolerations }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "corral.labels" "scheduler" | nindent 14 }}
+      containers:
+        - name: scheduler
+          {{- include "corral.image" . | nindent 10 }}
+          command: [corral-kube, scheduler]
+          args:
+            - --listen=:{{ $v.scheduler.port }}
+            - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
+            - --tls-secret={{ .Release.Namespace }}/corral-scheduler-tls
+            - --service={{ .Release.Namespace }}/corral-scheduler
+            - --external-cert={{ $v.webhook.certManager.enabled }}
+            {{- if $v.cpuPooler.enabled }}
+            - --cpu-pooler
+            - --cpu-pooler-shared-quotas-only={{ eq $v.cpuPooler.cfsQuotas "shared" }}
+            {{- if $v.cpuPooler.insertStarter }}
+            - {{ printf "--cpu-pooler-starter=%s/corral-start" $v.stateDir | quote }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: https, containerPort: {{ $v.scheduler.port }}}
+          readinessProbe:
+            httpGet: {scheme: HTTPS, path: /readyz, port: https}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{ toJson $v.scheduler.resources }}
+          securityContext: {{- include "corral.nobody" . | nindent 12 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: corral-scheduler
+  namespace: {{ .Release.Namespace }}
+spec:
+  selector: {{- include "corral.labels" "scheduler" | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+{{- if gt (int $v.scheduler.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: corral-scheduler
+  namespace: {{ .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "corral.labels" "scheduler" | nindent 6 }}
+{{- end }}

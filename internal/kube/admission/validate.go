@@ -1,0 +1,66 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/kube/podspec"
+)
+
+// Validate checks a new pod or, more gently, a template: other webhooks may yet
+// add containers to its pods, and a LimitRange their requests.
+func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, err error) {
+	read := podspec.Read(pod, p.Handler(pod))
+	if annotation.Relevant(pod.Annotations) != nil && p.Files == nil {
+		warnings = append(warnings, "corral cannot read its pool files, so the pools of this pod are neither checked nor counted")
+	}
+	var names []string
+	for _, c := range read.Containers {
+		if names = append(names, c.Name); template && c.MilliCPU == 0 {
+			c.MilliCPU = 1000 * bitset.Limit
+		}
+		if annotation.Relevant(pod.Annotations) == nil {
+			continue
+		}
+		if _, err := p.choices(read.Subject(&c)); err != nil {
+			return nil, err
+		}
+	}
+	for _, stray := range annotation.Strays(pod.Annotations, names) {
+		if !template || stray.Misspelt {
+			return nil, stray
+		}
+		warnings = append(warnings, stray.Error())
+	}
+	return warnings, p.validateForPooler(pod)
+}
+
+// ValidateUpdate keeps a pod within what it was admitted with.
+func (p *Policy) ValidateUpdate(before, pod *corev1.Pod) error {
+	// A sandbox that is made anew would read them.
+	if !maps.Equal(annotation.Relevant(before.Annotations), annotation.Relevant(pod.Annotations)) {
+		return errors.New("corral's annotations are read when a pod starts, and cannot change; change the pod's template, or make a new pod")
+	}
+	was, read, i := podspec.Read(before, ""), podspec.Read(pod, p.Handler(pod)), -1
+	for c := range podspec.Containers(pod) {
+		if i++; i >= len(was.Containers) || was.Containers[i].MilliCPU == read.Containers[i].MilliCPU {
+			continue
+		}
+		choices, err := p.choices(read.Subject(&read.Containers[i]))
+		if err != nil {
+			return err
+		}
+		for name, count := range p.due(choices, read.Containers[i].MilliCPU) {
+			if has, counted := c.Resources.Limits[name]; counted && count > has.Value() {
+				return fmt.Errorf("container %s would need %d of %s and has %d, which Kubernetes cannot resize; "+
+					"make a new pod, and to leave it room to grow, write a higher limit of %[3]s", c.Name, count, name, has.Value())
+			}
+		}
+	}
+	return nil
+}

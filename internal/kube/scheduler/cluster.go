@@ -1,0 +1,109 @@
+package scheduler
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/admission"
+	"github.com/corral-nri/corral/internal/kube/api"
+	"github.com/corral-nri/corral/internal/kube/tickets"
+)
+
+// cluster is what the scheduler knows of the cluster.
+type cluster struct {
+	nodes   *api.Mirror[*corev1.Node]
+	classes *api.Mirror[*nodev1.RuntimeClass]
+	pools   *api.Mirror[*corev1.ConfigMap]
+	files   atomic.Pointer[[]*config.Config] // the last good ones
+
+	mu sync.Mutex
+	// cores counts nodes by resource, and then by their threads a core. The resource "" counts them all.
+	cores map[string]map[int]int
+}
+
+func watchCluster(ctx context.Context, client *api.Client, pools api.Ref) *cluster {
+	c := &cluster{cores: map[string]map[int]int{}}
+	c.files.Store(new([]*config.Config))
+	c.classes = client.RuntimeClasses().Mirror(ctx, api.Watch[*nodev1.RuntimeClass]{})
+	c.nodes = client.Nodes().Mirror(ctx, api.Watch[*corev1.Node]{
+		Trim: func(n *corev1.Node) {
+			n.Status = corev1.NodeStatus{Capacity: n.Status.Capacity, Addresses: n.Status.Addresses}
+		},
+		Changed: func(before, after *corev1.Node) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.countCores(before, -1)
+			c.countCores(after, 1)
+		},
+	})
+	c.pools = client.ConfigMaps(pools.Namespace).Mirror(ctx, api.Watch[*corev1.ConfigMap]{Fields: api.Named(pools.Name), Changed: c.readPools})
+	return c
+}
+
+func (c *cluster) synced() bool { return c.nodes.Synced() && c.classes.Synced() && c.pools.Synced() }
+
+func (c *cluster) readPools(_, files *corev1.ConfigMap) {
+	if files == nil {
+		return
+	}
+	if parsed, problems := config.ParseData(files.Data); parsed != nil {
+		c.files.Store(new(admission.Candidates(parsed)))
+	} else {
+		logrus.WithError(problems.Err()).Error("the pool files are bad; the last good ones stay")
+	}
+}
+
+func (c *cluster) countCores(node *corev1.Node, delta int) {
+	if node == nil {
+		return
+	}
+	threads, err := strconv.Atoi(node.Annotations[tickets.ThreadsAnnotation])
+	if err != nil {
+		return
+	}
+	count := func(resource string) {
+		if c.cores[resource] == nil {
+			c.cores[resource] = map[int]int{}
+		}
+		if c.cores[resource][threads] += delta; c.cores[resource][threads] == 0 {
+			delete(c.cores[resource], threads)
+		}
+	}
+	count("")
+	for name, amount := range node.Status.Capacity {
+		if strings.Contains(string(name), "/") && !amount.IsZero() {
+			count(string(name))
+		}
+	}
+}
+
+// threads goes by all nodes while none offers the resource.
+func (c *cluster) threads(resource string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.cores[resource]) == 0 {
+		resource = ""
+	}
+	most := 1
+	for threads := range c.cores[resource] {
+		most = max(most, threads)
+	}
+	return most
+}
+
+func (c *cluster) handler(pod *corev1.Pod) string {
+	if name := pod.Spec.RuntimeClassName; name != nil {
+		if class := c.classes.Get("", *name); class != nil {
+			return class.Handler
+		}
+	}
+	return ""
+}

@@ -1,0 +1,54 @@
+// Package scheduler is `corral-kube scheduler`, the part of corral that runs once per cluster.
+package scheduler
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/corral-nri/corral/internal/kube/admission"
+	"github.com/corral-nri/corral/internal/kube/api"
+	"github.com/corral-nri/corral/internal/kube/certs"
+	"github.com/corral-nri/corral/internal/kube/serve"
+	"github.com/corral-nri/corral/internal/kube/wake"
+)
+
+// Options are the flags of `corral-kube scheduler`.
+type Options struct {
+	Listen          string
+	Pools           api.Ref
+	Secret, Service api.Ref
+	Webhooks        string
+	ExternalCert    bool
+	Pooler          admission.Pooler
+}
+
+// drainTime lets the API server hear that this replica is leaving, before its port closes.
+const drainTime = 3 * time.Second
+
+// Run serves the cluster until ctx ends.
+func Run(ctx context.Context, client *api.Client, o Options) error {
+	var duties wake.Group
+	defer duties.Wait()
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, stop) })
+
+	cluster := watchCluster(running, client, o.Pools)
+	keeper := &certs.Keeper{Client: client, Secret: o.Secret, Service: o.Service, Webhooks: o.Webhooks, External: o.ExternalCert}
+	duties.Run(running, wake.Duty{Name: "keep the certificate", Every: 10 * time.Second, Turn: keeper.Turn})
+
+	routes := http.NewServeMux()
+	admission.Routes(routes, func() *admission.Policy {
+		return &admission.Policy{Files: *cluster.files.Load(), Threads: cluster.threads, Handler: cluster.handler, Pooler: o.Pooler}
+	})
+	routes.Handle("GET /readyz", serve.Probe(func() error {
+		if !cluster.synced() {
+			return errors.New("still reading the cluster")
+		}
+		return nil
+	}))
+	return serve.Until(running, o.Listen, routes, &tls.Config{GetCertificate: keeper.Certificate, MinVersion: tls.VersionTLS12})
+}

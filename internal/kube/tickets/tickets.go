@@ -1,0 +1,61 @@
+// Package tickets counts corral's pools as extended resources, so that the
+// stock scheduler and a ResourceQuota can count them too.
+package tickets
+
+import (
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/annotation"
+)
+
+// ThreadsAnnotation is where the agent tells how many threads its node's cores have.
+const ThreadsAnnotation = annotation.Domain + "/threads-per-core"
+
+// A shared pool's ticket is a hundredth of a CPU. The kubelet tracks every
+// ticket by name, and thousandths of a large pool would overflow its messages.
+const milliPerTicket = 10
+
+// Resource names a pool's tickets.
+func Resource(pool string) string { return annotation.Domain + "/" + pool }
+
+// Counted reports whether a pool has tickets. The pool "shared" has none, or
+// every pod would depend on the agent.
+func Counted(p *config.Pool) bool {
+	return p != nil && p.Resource == "" && p.Type != config.Reclaimed && p.Name != config.SharedPool
+}
+
+// Fixed reports whether a pool has a size of its own.
+func Fixed(p *config.Pool) bool {
+	return Counted(p) && (p.Isolated || p.Count > 0 || !p.CPUs.IsEmpty())
+}
+
+// Capacity returns a node's tickets of a pool. One that borrows has the most that it could.
+func Capacity(layout *allocator.Layout, p *config.Pool) int {
+	switch room := allocator.New(layout).Room(p.Name); {
+	case p.Type != config.Exclusive:
+		return room.CPUs.Size() * 1000 / milliPerTicket
+	case room.Borrows:
+		return room.Largest
+	default:
+		return room.Free.Size()
+	}
+}
+
+// Due returns a container's tickets, by pool. Idle siblings count, on cores of so many threads.
+func Due(p config.Placement, milliCPU int64, threads int) map[string]int64 {
+	shared := func(milli int64) int64 { return (max(0, milli) + milliPerTicket - 1) / milliPerTicket }
+	held := p.CPUs
+	switch {
+	case p.CPUs == 0:
+		return map[string]int64{p.Pool: shared(milliCPU)}
+	case p.SMT == config.SMTWholeCores:
+		held = (p.CPUs + threads - 1) / threads * threads
+	case p.SMT == config.SMTOnePerCore:
+		held *= threads
+	}
+	due := map[string]int64{p.Pool: int64(held)}
+	if p.Shared != "" {
+		due[p.Shared] = shared(milliCPU - 1000*int64(p.CPUs))
+	}
+	return due
+}
