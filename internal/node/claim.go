@@ -27,6 +27,8 @@ type claim struct {
 	request allocator.Request
 	source  string
 	err     error
+	// resizedOut means that its request, and not the pool file, has ended its grant.
+	resizedOut bool
 
 	cpus     bitset.Set
 	standing standing
@@ -74,7 +76,7 @@ func (n *Node) findSharedSets(claims []*claim, pauses []bitset.Set) (s sharedSet
 // former is what a container asked for, if it holds CPUs that the pool file no longer gives it.
 func (cl *claim) former() config.Placement {
 	f := cl.found
-	if !f.onceGranted() && cl.err == nil {
+	if !f.onceGranted() && cl.err == nil || cl.resizedOut {
 		return config.Placement{}
 	}
 	p, annotated := writtenPlacement(cl.c)
@@ -92,6 +94,14 @@ func (cl *claim) former() config.Placement {
 	}
 	p.CPUs = cmp.Or(p.CPUs, int(f.MilliCPU/1000))
 	return p
+}
+
+// grantsAtFirstSize reports whether the pool file would still give a container its first grant, if it asked for as much.
+func (n *Node) grantsAtFirstSize(cl *claim) bool {
+	first := *cl.c
+	first.MilliCPU = 1000 * int64(cl.found.Given.Len())
+	request, _, err := n.request(&first)
+	return err == nil && request.CPUs > 0 && request.Pool == cl.found.GivenPool
 }
 
 // writtenPlacement reads a container's annotation without regard to the pool file.

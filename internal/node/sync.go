@@ -77,6 +77,7 @@ func (n *Node) Discover(found []Found, pauses []bitset.Set) {
 
 	for _, cl := range arrivals {
 		cl.request, cl.source, cl.err = n.request(cl.c)
+		cl.resizedOut = cl.err == nil && cl.request.CPUs == 0 && !cl.found.Given.Empty() && n.grantsAtFirstSize(cl)
 	}
 	reserved, shared := bitset.From(n.Layout().Reserved()), n.findSharedSets(arrivals, pauses)
 	for _, cl := range arrivals {

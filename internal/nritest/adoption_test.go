@@ -222,3 +222,15 @@ func TestHalfBuiltCgroupSaysNothingOfItsContainer(t *testing.T) {
 		n.holds(large, 4, granted, fractional)
 	})
 }
+
+func TestResizeToAFractionWhileDownEndsTheGrant(t *testing.T) {
+	onEach(t, withCgroups(), func(t *testing.T, n *node) {
+		n.reload("", "rules: [{match: {wholeCPUs: true}, use: exclusive}]")
+		annotated := n.run(n.runPod(nritest.PodSpec{Annotations: map[string]string{"corral.nri.io/pod": "exclusive"}}), whole(2))
+		ruled := n.run(n.pod(""), spec{Resources: nritest.CPU(2000, 0)})
+		n.restart(func() { must(t, annotated.Update(milli(650).Resources), ruled.Update(nritest.CPU(650, 0))) })
+		n.runsOn(annotated, all)
+		n.runsOn(ruled, all)
+		equal(t, "its quota", annotated.Actual().Quota, 65_000)
+	})
+}
