@@ -35,11 +35,12 @@ func PoolerType(name string) PoolType {
 }
 
 func isPoolerFile(name string, root yamldoc.Value) bool {
-	if !strings.HasPrefix(name, poolerFilePrefix) && !root.Has("nodeSelector") || root.Has("reserved") || root.Has("rules") {
-		return false
+	var pools []yamldoc.Value
+	if root.Has("pools") && root.Get("pools").IsMap() {
+		pools = root.Get("pools").Entries()
 	}
-	pools := root.Get("pools")
-	return !pools.IsMap() || !slices.ContainsFunc(pools.Entries(), func(pool yamldoc.Value) bool { return pool.Has("type") })
+	return (strings.HasPrefix(name, poolerFilePrefix) || root.Has("nodeSelector") && len(pools) > 0) &&
+		!slices.ContainsFunc(pools, func(pool yamldoc.Value) bool { return pool.Has("type") })
 }
 
 // A poolerReader turns what CPU-Pooler passes over in silence into warnings.

@@ -15,7 +15,7 @@ import (
 func (w *Writer) write(e *entry) error {
 	var cpus bool
 	var err error
-	if len(e.levels) == 1 && !e.lastCPUs.Empty() && !e.lastCPUs.Equal(e.CPUs) {
+	if len(e.levels) == 1 && !e.lastCPUs.Empty() && !e.CPUs.Empty() && !e.lastCPUs.Equal(e.CPUs) {
 		// The common case, a neighbour that moves, needs no read to know that its value changes.
 		err = w.fs.SetList(e.levels[0], cgroup.CPUs, e.CPUs)
 		cpus, e.echoUntil = err == nil, time.Now().Add(echoDelay)

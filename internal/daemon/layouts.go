@@ -83,7 +83,7 @@ func (l *layouts) use(layout *allocator.Layout, misfits config.Problems) {
 	for _, problems := range []config.Problems{l.loadNotes, misfits, tune.Unsupported(l.hostRoot, layout.Machine(), layout.Config())} {
 		for _, p := range problems {
 			l.warnings = append(l.warnings, p.String())
-			logrus.WithField("file", l.source).Warn(p)
+			logrus.WithField("file", layout.Config().File.Name).Warn(p)
 		}
 	}
 	l.apply(layout)

@@ -12,7 +12,7 @@ import (
 func TestMakeInstallPutsCorralWhereTheUnitRunsIt(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.Mkdir(dir+"/bin", 0o755))
-	for _, name := range []string{"corral", "corral-start"} {
+	for _, name := range []string{"corral", "corral-start", "corral-kube"} {
 		must(t, os.WriteFile(dir+"/bin/"+name, []byte("#!/bin/sh\n"), 0o644))
 	}
 	makefile, err := filepath.Abs(repository + "/Makefile")

@@ -1,0 +1,69 @@
+package deviceplugin
+
+import (
+	"strings"
+	"testing"
+
+	pluginapi "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/check"
+	"github.com/corral-nri/corral/internal/machines"
+	"github.com/corral-nri/corral/internal/machines/recorded"
+	"github.com/corral-nri/corral/topology"
+)
+
+func offered(t *testing.T, m *topology.Machine, text string) (map[string]*offer, map[string]int) {
+	t.Helper()
+	cfg, problems := config.Parse([]byte(text))
+	check.OK(t, problems.Err())
+	layout, _ := allocator.NewLayout(m, cfg)
+	counts := map[string]int{}
+	for resource, o := range offers(layout) {
+		counts[resource[strings.Index(resource, "/")+1:]] = len(o.devices())
+	}
+	return offers(layout), counts
+}
+
+func TestTickets(t *testing.T) {
+	all, counts := offered(t, machines.Example(), "pools: {rt: {type: exclusive, count: 8}, web: {type: shared, count: 4}, batch: {type: reclaimed}, shared: {type: shared, min: 4}}")
+	check.Equal(t, "devices", counts, map[string]int{"rt": 8, "web": 400, "exclusive": 16})
+	variables, err := all["corral.nri.io/rt"].environment([]string{"0"})
+	check.OK(t, err)
+	check.Equal(t, "variables", variables, nil)
+}
+
+func TestKubeletIsSteeredToOneNode(t *testing.T) {
+	all, _ := offered(t, machines.Example(), "nodeSelector: {}\npools: {default: {cpus: 0}, exclusive: {cpus: 6-11}}")
+	o := all["nokia.k8s.io/exclusive"]
+	check.Equal(t, "the NUMA hint of CPU 8", o.devices()[2].Topology.Nodes[0].ID, 1)
+	prefer := func(size int32, kept ...string) string {
+		return strings.Join(o.prefer(&pluginapi.ContainerPreferredAllocationRequest{
+			AvailableDeviceIDs: []string{"6", "7", "8", "9", "10", "11"}, MustIncludeDeviceIDs: kept, AllocationSize: size,
+		}), " ")
+	}
+	check.Equal(t, "three", prefer(3), "8 9 10")
+	check.Equal(t, "two, in the tighter place", prefer(2), "6 7")
+	check.Equal(t, "two, beside an init container's", prefer(2, "11"), "8 11")
+}
+
+func TestPoolerSamples(t *testing.T) {
+	variable := func(o *offer, ids ...string) map[string]string {
+		variables, err := o.environment(ids)
+		check.OK(t, err)
+		return variables
+	}
+	all, counts := offered(t, recorded.Machine(t, "ryzen-1600-12t"), string(check.Sample(t, "cpu-pooler/cpu-pooler-config.yaml")))
+	check.Equal(t, "the controller's devices", counts, map[string]int{"exclusive-pool": 2, "exclusive-pool-2": 2, "shared-pool": 1000})
+	check.Equal(t, "singleThreaded", variable(all["nokia.k8s.io/exclusive-pool"], "4"), map[string]string{"EXCLUSIVE_CPUS": "4"})
+	check.Equal(t, "multiThreaded", variable(all["nokia.k8s.io/exclusive-pool-2"], "2"), map[string]string{"EXCLUSIVE_CPUS": "2,8"})
+	check.Equal(t, "shared", variable(all["nokia.k8s.io/shared-pool"], "17"), map[string]string{"SHARED_CPUS": "1"})
+
+	large := machines.Generate(machines.Shape{Sockets: 2, CoresPerSocket: 20, Threads: 2})
+	for file, want := range map[string]string{"singleThreadExclusive.yaml": "22,35", "multiThreadExclusive.yaml": "22,35,62,75"} {
+		all, counts := offered(t, large, string(check.Sample(t, "cpu-pooler/"+file)))
+		check.Equal(t, file, counts, map[string]int{"exclusive_caas": 19, "shared_caas": 12000})
+		check.Equal(t, file, variable(all["nokia.k8s.io/exclusive_caas"], "35", "22")["EXCLUSIVE_CPUS"], want)
+	}
+}
