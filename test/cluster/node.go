@@ -35,7 +35,7 @@ func (c *Cluster) startRuntime(ctx context.Context) error {
 	return err
 }
 
-// StartKubelet returns once the API server can reach the kubelet.
+// StartKubelet returns once the API server can reach the kubelet, and it knows its pods.
 func (c *Cluster) StartKubelet(ctx context.Context) error {
 	kubelet, err := c.Launch("kubelet", c.Program("kubelet"), "--config", c.Path("kubelet.yaml"),
 		"--kubeconfig", c.Path("kubelet.kubeconfig"), "--hostname-override", Node, "--node-ip", nodeIP, "--v=2")
@@ -43,7 +43,15 @@ func (c *Cluster) StartKubelet(ctx context.Context) error {
 		return err
 	}
 	return c.WaitFor(ctx, kubelet, func(ctx context.Context) error {
-		return c.Get(ctx, "/api/v1/nodes/"+Node+"/proxy/healthz", nil)
+		var bound, known struct{ Items []any }
+		err := errors.Join(
+			c.Get(ctx, "/api/v1/pods?fieldSelector=spec.nodeName="+Node, &bound),
+			c.Get(ctx, "/api/v1/nodes/"+Node+"/proxy/pods", &known),
+		)
+		if err == nil && len(known.Items) < len(bound.Items) {
+			return fmt.Errorf("the kubelet knows %d of its %d pods", len(known.Items), len(bound.Items))
+		}
+		return err
 	})
 }
 

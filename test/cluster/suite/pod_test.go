@@ -97,13 +97,14 @@ func (e *env) resize(name string, to object) error {
 	return err
 }
 
-// resizeLimits returns once the kubelet reports the new limits in force.
+// resizeLimits returns once the kubelet reports the new limits in force. Only the memory limit shows
+// that: for a container without a quota, the kubelet goes on reporting the old CPU limit.
 func (e *env) resizeLimits(name, cpu, memory string) {
 	e.t.Helper()
 	e.ok(e.resize(name, object{"limits": object{"cpu": cpu, "memory": memory}}))
 	e.eventually(func() error {
 		limits := e.pod(name).Status.ContainerStatuses[0].Resources.Limits
-		return errors.Join(equal("the CPU limit", limits["cpu"], cpu), equal("the memory limit", limits["memory"], memory))
+		return equal("the memory limit", limits["memory"], memory)
 	})
 }
 

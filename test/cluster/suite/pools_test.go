@@ -17,7 +17,7 @@ func TestPoolsAreChosenByNodeLabelAndAppliedLive(t *testing.T) {
 	web := e.run(sharedPod("web"))
 	e.usePools("a-any.yaml", object{
 		"a-any.yaml":    "pools: {}",
-		"b-partly.yaml": "nodeSelector: {group: fast, rack: other}\npools: {}",
+		"b-partly.yaml": "nodeSelector: {group: fast, rack: other}\npools: {other: {type: exclusive}}",
 		"c-fast.yaml":   "nodeSelector: {group: fast}\n" + e.fixedPool(),
 	})
 	e.requireOn(web, "app", e.host.CPUs)

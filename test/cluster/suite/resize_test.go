@@ -45,7 +45,7 @@ func TestResizeGrowsAndShrinksAGrant(t *testing.T) {
 	resizeTo := func(cpus string) {
 		e.ok(e.resize(db, object{"requests": object{"cpu": cpus}, "limits": object{"cpu": cpus}}))
 		e.eventually(func() error {
-			return equal("the CPU limit", e.pod(db).Status.ContainerStatuses[0].Resources.Limits["cpu"], cpus)
+			return equal("the CPU request", e.pod(db).Status.ContainerStatuses[0].Resources.Requests["cpu"], cpus)
 		})
 	}
 

@@ -86,7 +86,7 @@ func TestExclusivePodIsNeverThrottled(t *testing.T) {
 	e.requireUnthrottled(busy)
 
 	e.restartKubelet()
-	e.resizeLimits(busy, "300m", "96Mi") // Also proves that the new kubelet has taken the pod over.
+	e.resizeLimits(busy, "300m", "128Mi") // Also proves that the new kubelet has taken the pod over.
 	e.requireUnthrottled(busy)
 	e.requireNoRestart(busy)
 }

@@ -56,5 +56,5 @@ func TestWebhookDownBlocksNoOtherPod(t *testing.T) {
 	require.Equal(t, "shared", e.first(plain, "app").Env["CORRAL_POOL"])
 	e.kubectl("rollout", "status", "deployment/web")
 
-	require.ErrorContains(t, e.Apply(e.ctx, e.namespace, exclusivePod("db").String()), "failed calling webhook")
+	require.ErrorContains(t, e.Apply(e.ctx, e.namespace, exclusivePod("pinned").String()), "failed calling webhook")
 }
