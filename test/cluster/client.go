@@ -82,3 +82,8 @@ func (c *Cluster) Do(ctx context.Context, method, path string, body, reply any) 
 	}
 	return json.Unmarshal(content, reply)
 }
+
+// As returns the cluster as the holder of another token sees it, through Get and Do.
+func (c *Cluster) As(token string) *Cluster {
+	return &Cluster{HTTP: &http.Client{Transport: bearer{c.HTTP.Transport.(bearer).Transport, token}, Timeout: c.Timeout}}
+}
