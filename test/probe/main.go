@@ -2,6 +2,7 @@
 //
 //	probe                 report the placement, then sleep
 //	probe burn THREADS    report the placement, then keep that many threads busy
+//	probe hold MIB        take that much memory, report the placement, then sleep
 //	probe named NAME      the same as plain probe, with a name in the report
 //	probe exit STATUS     report the placement, then exit
 //	probe cat FILE        print a file
@@ -42,6 +43,8 @@ func run(args []string) error {
 		return serve("", 0)
 	case len(args) == 2 && args[0] == "named":
 		return serve(args[1], 0)
+	case len(args) == 2 && args[0] == "hold":
+		return hold(args[1])
 	case len(args) == 2 && args[0] == "exit":
 		return reportAndExit(args[1])
 	case len(args) == 2 && args[0] == "cat":
