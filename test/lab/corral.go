@@ -25,6 +25,9 @@ type Status struct {
 	Config     struct {
 		Error string `json:"error"`
 	} `json:"config"`
+	Colocation struct {
+		Unsupported []string `json:"unsupported"`
+	} `json:"colocation"`
 }
 
 // Repairs counts what corral has put back, and the cgroups where it cannot.

@@ -17,6 +17,9 @@ type PodSpec struct {
 	Name        string
 	Namespace   string
 	Annotations map[string]string
+	Labels      map[string]string
+	// BestEffort puts the pod where the kubelet puts one without requests or limits.
+	BestEffort bool
 	// Request and Limit are the sums over the containers, which the kubelet
 	// puts on the pod's cgroup. If they are equal, the pod is Guaranteed.
 	Request, Limit MilliCPU
@@ -37,16 +40,23 @@ func (l *Lab) RunPod(ctx context.Context, spec PodSpec) (*Pod, error) {
 	spec.Namespace = cmp.Or(spec.Namespace, "default")
 	uid := uuid.NewString()
 	parent := l.Cgroup.Child("kubepods")
-	if spec.Limit == 0 || spec.Limit != spec.Request {
+	shares := spec.Request.Shares()
+	if spec.BestEffort {
+		parent, shares = parent.Child("besteffort"), LeastShares
+		if err := parent.Create(LeastShares, 0); err != nil {
+			return nil, err
+		}
+	} else if spec.Limit == 0 || spec.Limit != spec.Request {
 		parent = parent.Child("burstable")
 	}
 	pod := &Pod{PodSpec: spec, Cgroup: parent.Child("pod" + uid), lab: l}
-	if err := pod.Cgroup.Create(uint64(spec.Request.Shares()), spec.Limit.Quota()); err != nil {
+	if err := pod.Cgroup.Create(uint64(shares), spec.Limit.Quota()); err != nil {
 		return nil, err
 	}
 	pod.config = &cri.PodSandboxConfig{
 		Metadata:     &cri.PodSandboxMetadata{Name: spec.Name, Namespace: spec.Namespace, Uid: uid},
 		Annotations:  spec.Annotations,
+		Labels:       spec.Labels,
 		LogDirectory: l.Path("pods", uid),
 		Linux: &cri.LinuxPodSandboxConfig{
 			CgroupParent:    pod.Cgroup.Path(),

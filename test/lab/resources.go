@@ -12,6 +12,9 @@ type MilliCPU int64
 // CPU is one whole CPU.
 const CPU MilliCPU = 1000
 
+// LeastShares is what the kubelet gives to all that is BestEffort.
+const LeastShares = 2
+
 // Shares is the kubelet's rendering of a request. Zero stays zero: not set.
 func (m MilliCPU) Shares() int64 { return int64(m * 1024 / CPU) }
 
