@@ -2,27 +2,37 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/corral-nri/corral/test/lab"
 )
 
+type settings struct {
+	only               string
+	neighbours, rounds int
+	window, work       time.Duration
+}
+
 func main() {
-	neighbours := flag.Int("neighbours", 100, "shared containers beside the exclusive one")
-	rounds := flag.Int("rounds", 9, "turns that each variant gets")
-	window := flag.Duration("window", 2*time.Second, "length of one wake-up measurement")
+	var s settings
+	flag.StringVar(&s.only, "only", "", "run only the benchmarks that this lists, of start, wake, latency, suppress and loop")
+	flag.IntVar(&s.neighbours, "neighbours", 100, "shared containers beside the exclusive one")
+	flag.IntVar(&s.rounds, "rounds", 9, "turns that each variant of start, wake and latency gets")
+	flag.DurationVar(&s.window, "window", 2*time.Second, "length of one wake-up measurement")
+	flag.DurationVar(&s.work, "work", time.Millisecond, "CPU time of one of the server's requests")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	err := run(ctx, *neighbours, *rounds, *window)
+	err := run(ctx, s)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -30,19 +40,32 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, neighbours, rounds int, window time.Duration) error {
-	if rounds < 1 {
+func run(ctx context.Context, s settings) error {
+	if s.rounds < 1 {
 		return errors.New("-rounds must be at least 1")
 	}
-	start, err := inLab(ctx, func(l *lab.Lab) ([]row, error) { return measureStart(ctx, l, neighbours, rounds) })
-	if err != nil {
-		return err
+	benchmarks := map[string]func(*lab.Lab) ([]row, error){
+		"start":    func(l *lab.Lab) ([]row, error) { return measureStart(ctx, l, s.neighbours, s.rounds) },
+		"wake":     func(l *lab.Lab) ([]row, error) { return measureWake(ctx, l, s.rounds, s.window) },
+		"latency":  func(l *lab.Lab) ([]row, error) { return measureLatency(ctx, l, s.rounds, s.work) },
+		"suppress": func(l *lab.Lab) ([]row, error) { return measureSuppression(ctx, l) },
+		"loop":     func(l *lab.Lab) ([]row, error) { return measureLoop(ctx, l) },
 	}
-	wake, err := inLab(ctx, func(l *lab.Lab) ([]row, error) { return measureWake(ctx, l, rounds, window) })
-	if err != nil {
-		return err
+	names := strings.Split(cmp.Or(s.only, "start,wake,latency,suppress,loop"), ",")
+	for _, name := range names {
+		if benchmarks[name] == nil {
+			return fmt.Errorf("-only: no benchmark is named %q", name)
+		}
 	}
-	return printRows(slices.Concat(start, wake))
+	var rows []row
+	for _, name := range names {
+		measured, err := inLab(ctx, benchmarks[name])
+		if err != nil {
+			return errors.Join(fmt.Errorf("%s: %w", name, err), printRows(rows))
+		}
+		rows = append(rows, measured...)
+	}
+	return printRows(rows)
 }
 
 // inLab gives a measurement a runtime of its own.

@@ -50,8 +50,8 @@ func measureStart(ctx context.Context, l *lab.Lab, neighbours, rounds int) ([]ro
 	}
 	measure := fmt.Sprintf("create and start beside %d shared", neighbours)
 	return []row{
-		{measure, median(samples[direct]), median(samples[noPlugin]), "no plugin", 1.2},
-		{measure, median(samples[direct]), median(samples[reply]), "--updates reply", 1.0 / 8},
+		timeRow(measure, median(samples[direct]), median(samples[noPlugin]), "no plugin", 1.2),
+		timeRow(measure, median(samples[direct]), median(samples[reply]), "--updates reply", 1.0/8),
 	}, nil
 }
 

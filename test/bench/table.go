@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -9,32 +10,36 @@ import (
 )
 
 // row is one figure against its baseline from the same run.
-type row struct {
-	measure      string
-	figure       time.Duration
-	baseline     time.Duration
-	baselineName string
-	// maxRatio is the target for figure/baseline. Zero means that there is none.
-	maxRatio float64
+type row struct{ measure, figure, baseline, ratio, target string }
+
+const noTarget = "none"
+
+// timeRow compares two times. A maxRatio of zero means that there is no target.
+func timeRow(measure string, figure, baseline time.Duration, baselineName string, maxRatio float64) row {
+	ratio, target := float64(figure)/float64(baseline), noTarget
+	if maxRatio > 0 {
+		target = verdict("at most "+formatRatio(maxRatio), ratio <= maxRatio)
+	}
+	return row{measure, formatTime(figure), formatTime(baseline) + ", " + baselineName, formatRatio(ratio), target}
+}
+
+func verdict(target string, met bool) string {
+	if met {
+		return target + ": met"
+	}
+	return target + ": MISSED"
 }
 
 func printRows(rows []row) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MEASURE\tFIGURE\tBASELINE\tRATIO\tTARGET")
 	for _, r := range rows {
-		ratio := float64(r.figure) / float64(r.baseline)
-		target := "none"
-		if r.maxRatio > 0 {
-			target = "at most " + formatRatio(r.maxRatio) + ": met"
-			if ratio > r.maxRatio {
-				target = "at most " + formatRatio(r.maxRatio) + ": MISSED"
-			}
-		}
-		fmt.Fprintf(table, "%s\t%.3f ms\t%.3f ms, %s\t%s\t%s\n", r.measure,
-			r.figure.Seconds()*1e3, r.baseline.Seconds()*1e3, r.baselineName, formatRatio(ratio), target)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.measure, r.figure, r.baseline, r.ratio, r.target)
 	}
 	return table.Flush()
 }
+
+func formatTime(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1e3) }
 
 // formatRatio writes a large gain as 1/N, which reads better than 0.0N.
 func formatRatio(ratio float64) string {
@@ -44,6 +49,8 @@ func formatRatio(ratio float64) string {
 	return fmt.Sprintf("%.2f", ratio)
 }
 
-func median(samples []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+func median[T cmp.Ordered](samples []T) T { return percentile(samples, 50) }
+
+func percentile[T cmp.Ordered](samples []T, percent int) T {
+	return slices.Sorted(slices.Values(samples))[len(samples)*percent/100]
 }

@@ -13,6 +13,30 @@ func exclusivePod(name string) lab.PodSpec {
 	return lab.PodSpec{Name: name, Request: lab.CPU, Annotations: map[string]string{"corral.nri.io/pod": "exclusive"}}
 }
 
+func reclaimed(spec lab.PodSpec) lab.PodSpec {
+	spec.Annotations = map[string]string{"corral.nri.io/pod": "batch"}
+	return spec
+}
+
+// startColocated starts corral with a reclaimed pool, and more of a pool file.
+func startColocated(ctx context.Context, l *lab.Lab, more string) (*lab.Daemon, error) {
+	const file = "pools.yaml"
+	if err := l.WriteFile(file, []byte("pools: {batch: {type: reclaimed}}\n"+more)); err != nil {
+		return nil, err
+	}
+	return l.StartCorral(ctx, "--config", l.Path(file))
+}
+
+// weighLikeKubelet sets the weights above the pods, which decide who runs first.
+func weighLikeKubelet(l *lab.Lab, host lab.Host, burstable lab.MilliCPU) error {
+	node := uint64((lab.MilliCPU(host.CPUs.Size()) * lab.CPU).Shares())
+	return errors.Join(
+		l.Cgroup.Create(node, 0), // It stands where a node's kubepods does.
+		l.Cgroup.Child("kubepods").Create(node, 0),
+		l.Cgroup.Child("kubepods", "burstable").Create(uint64(burstable.Shares()), 0),
+	)
+}
+
 // runAlone starts a pod with one container, which has the pod's whole request.
 func runAlone(ctx context.Context, l *lab.Lab, spec lab.PodSpec, probeArgs ...string) (*lab.Container, error) {
 	pod, err := l.RunPod(ctx, spec)

@@ -8,6 +8,7 @@
 //	probe cat FILE        print a file
 //	probe report          report the main process's placement now (run it with exec)
 //	probe wake DURATION   report how late a periodic worker wakes up
+//	probe requests FLAGS  serve seeded requests, and report their latencies
 package main
 
 import (
@@ -60,6 +61,8 @@ func run(args []string) error {
 			return err
 		}
 		return serve("", threads)
+	case args[0] == "requests":
+		return serveRequests(args[1:])
 	case len(args) == 1 && args[0] == "report":
 		return reportPlacement("", mainProcess)
 	case len(args) == 2 && args[0] == "wake":
