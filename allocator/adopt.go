@@ -19,6 +19,10 @@ type Found struct {
 // if they would leave others nowhere to run.
 func (a *Allocator) Adopt(r Request, found Found) *Grant {
 	l, cpus := a.layout, bitset.From(found.CPUs)
+	if g := a.podsGrant(&r); g != nil && g.cpus.Equal(cpus) {
+		g, _ = a.Place(r)
+		return g
+	}
 	if cpus.Empty() || !cpus.Within(l.hw.online) || cpus.Intersects(a.running.set) || l.hw.online.Within(a.running.set.Or(cpus)) {
 		return nil
 	}

@@ -97,7 +97,7 @@ func (a *Allocator) PlacePod(requests []Request) ([]*Grant, error) {
 
 // Park puts a container that cannot be refused in the shared pool, whatever its namespace.
 func (a *Allocator) Park(r Request) *Grant {
-	r.Placement = config.Placement{Pool: config.SharedPool}
+	r.Placement, r.Traits = config.Placement{Pool: config.SharedPool}, Traits{}
 	g := &Grant{request: r}
 	a.replace(a.find(r.Owner), g)
 	return g
@@ -111,7 +111,7 @@ func (a *Allocator) Stop(o Owner) {
 		return
 	}
 	stopped, p := *g, a.layout.pools[g.request.Pool]
-	stopped.phase = pick(p != nil && p.HoldForPod, heldForPod, remembered)
+	stopped.phase = pick(p != nil && p.HoldForPod || g.request.PodWide, heldForPod, remembered)
 	a.replace(g, &stopped)
 }
 
@@ -138,7 +138,7 @@ func (a *Allocator) SetLayout(layout *Layout) {
 		}
 		// A sibling that has come online must idle too.
 		kept.fence = g.fence.And(layout.hw.online).Or(a.fenceFor(config.Placement{SMT: g.request.SMT}, kept.cpus))
-		if p := layout.pools[g.request.Pool]; g.phase == heldForPod && (p == nil || !p.HoldForPod) {
+		if p := layout.pools[g.request.Pool]; g.phase == heldForPod && !g.request.PodWide && (p == nil || !p.HoldForPod) {
 			kept.phase = remembered
 		}
 		a.locate(&kept)
@@ -153,6 +153,9 @@ func (a *Allocator) CPUsOf(name string) cpuset.CPUSet {
 	cpus := l.shared.cpus.Minus(a.held.set)
 	if p := l.pools[name]; p != nil && p.Type != config.Exclusive && !l.source(p).Within(a.held.set) {
 		cpus = l.source(p).Minus(a.held.set)
+	}
+	if a.isReclaimed(name) {
+		cpus = a.lent(cpus)
 	}
 	if !cpus.Empty() {
 		return cpus.CPUSet()
@@ -169,6 +172,9 @@ func (a *Allocator) CPUsOf(name string) cpuset.CPUSet {
 
 // decide works out a grant, and changes nothing.
 func (a *Allocator) decide(r *Request, before *Grant) (*Grant, *Refusal) {
+	if g := a.podsGrant(r); g != nil {
+		return g, nil
+	}
 	resizing := before != nil && before.phase == running && before.Exclusive()
 	if resizing && r.CPUs > 0 && r.CPUs <= before.cpus.Len() && r.Pool == before.request.Pool {
 		// Keeping or giving back CPUs needs no one's leave, even if the pool is gone.
@@ -179,7 +185,7 @@ func (a *Allocator) decide(r *Request, before *Grant) (*Grant, *Refusal) {
 	case refusal != nil:
 		return nil, refusal
 	case p.Type != config.Exclusive:
-		return &Grant{request: *r}, nil
+		return a.share(r), nil
 	case r.CPUs <= 0:
 		return nil, refuse(BadRequest, "pool %q is exclusive, and needs a count of CPUs", r.Pool)
 	}
@@ -196,7 +202,13 @@ func (a *Allocator) decide(r *Request, before *Grant) (*Grant, *Refusal) {
 	if resizing && r.CPUs <= before.cpus.Len() {
 		return a.shrink(r, before), nil
 	}
-	return a.grant(r, p, before)
+	g, refusal := a.grant(r, p, before)
+	if refusal != nil && r.SMTOptional {
+		plain := *r
+		plain.SMT = config.SMTWholeCores
+		return a.grant(&plain, p, before)
+	}
+	return g, refusal
 }
 
 func (a *Allocator) admit(name, namespace string) (*pool, *Refusal) {

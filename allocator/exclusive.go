@@ -21,6 +21,13 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 		return nil, refuse(NUMA, "numa: device, but the container has no device on a known NUMA node; name one with near:, or use numa: prefer")
 	}
 	g := &Grant{request: *r, origin: pick(o.kept.Empty(), chosen, grown), podNodes: a.layout.hw.nodeIDs(o.podNodes)}
+	if r.WholeNodes {
+		cpus, refusal := a.wholeNodes(r, p, o)
+		if refusal != nil {
+			return nil, refusal
+		}
+		return &Grant{request: *r, cpus: cpus, fence: a.fenceFor(r.Placement, cpus)}, nil
+	}
 	var ok bool
 	earlier := bitset.From(r.Earlier)
 	if before != nil && before.Exclusive() {
@@ -29,6 +36,11 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 	if o.kept.Empty() && earlier.Len() == r.CPUs {
 		if g.cpus, ok = o.limitedTo(earlier).choose(r.CPUs); ok {
 			g.origin = returned
+		}
+	}
+	for _, narrower := range a.preferred(r, o) {
+		if !ok {
+			g.cpus, ok = narrower.choose(r.CPUs - o.kept.Len())
 		}
 	}
 	if !ok {

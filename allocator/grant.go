@@ -25,6 +25,7 @@ const (
 	adopted
 	grown
 	shrunk
+	joined
 )
 
 // Grant is a container's place: membership of a shared pool, or CPUs of its own. It is immutable.
@@ -51,8 +52,11 @@ func (g *Grant) CPUs() cpuset.CPUSet { return g.cpus.CPUSet() }
 // Idle returns the CPUs that are kept empty for the container.
 func (g *Grant) Idle() cpuset.CPUSet { return g.fence.CPUSet() }
 
-// Nodes returns the NUMA nodes of its CPUs.
+// Nodes returns the NUMA nodes of its CPUs, or those that a shared container is bound to.
 func (g *Grant) Nodes() cpuset.CPUSet { return g.nodes.CPUSet() }
+
+// Bound reports whether it has any such nodes.
+func (g *Grant) Bound() bool { return !g.nodes.Empty() }
 
 // Caches counts the L3 caches of its CPUs.
 func (g *Grant) Caches() int { return g.caches }
@@ -120,6 +124,10 @@ func (g *Grant) explainChoice() string {
 	switch {
 	case !g.request.Fixed.IsEmpty():
 		return "The kubelet gave it these CPUs as devices. They span " + span + "."
+	case g.origin == joined:
+		return "It shares these CPUs with the other containers of its pod."
+	case g.request.WholeNodes:
+		return "It has " + counted(g.nodes.Len(), "NUMA node") + " to itself."
 	case g.origin == returned:
 		return "It got back the CPUs that it had before."
 	case g.origin == adopted:

@@ -23,10 +23,11 @@ type hardware struct {
 	caches []bitset.Set
 	kinds  int
 
-	memoryIDs bitset.Set // the IDs of the nodes that have memory
-	coreOf    []int      // by CPU; -1 if offline
-	cellsOf   [][]int    // by node index
-	distances [][]int    // by node index
+	nodeCPUs  []bitset.Set // by node index
+	memoryIDs bitset.Set   // the IDs of the nodes that have memory
+	coreOf    []int        // by CPU; -1 if offline
+	cellsOf   [][]int      // by node index
+	distances [][]int      // by node index
 }
 
 type core struct {
@@ -41,9 +42,10 @@ func indexHardware(m *topology.Machine) *hardware {
 	hw := &hardware{online: bitset.From(m.Online), kinds: max(1, len(m.Kinds))}
 	size := slices.Max(hw.online.List()) + 1
 	hw.nodes = append(slices.Clone(m.Nodes), topology.Node{ID: noNode})
+	hw.nodeCPUs = make([]bitset.Set, len(hw.nodes))
 	nodeCPUs := make([]cpuset.CPUSet, len(m.Nodes))
 	for i, node := range m.Nodes {
-		nodeCPUs[i] = node.CPUs
+		nodeCPUs[i], hw.nodeCPUs[i] = node.CPUs, bitset.From(node.CPUs)
 		if node.HasMemory {
 			hw.memoryIDs = hw.memoryIDs.Or(bitset.Of(node.ID))
 		}

@@ -27,6 +27,7 @@ type Request struct {
 	Namespace string
 	// Placement.CPUs is the count to grant, if the pool is exclusive.
 	config.Placement
+	Traits
 
 	MilliCPU    int64
 	MemoryLimit int64           // bytes; 0 means none

@@ -11,10 +11,11 @@ import (
 	"k8s.io/utils/cpuset"
 )
 
-// The two pools that always exist.
+// The built-in pools. The last exists only where the file has no reclaimed pool.
 const (
 	SharedPool    = "shared"
 	ExclusivePool = "exclusive"
+	ReclaimedPool = "reclaimed"
 )
 
 // Config is a pool file that is valid in itself. Whether it suits a machine is
@@ -28,6 +29,9 @@ type Config struct {
 	Pools    []Pool // in the file's order, then the built-in ones that it left out
 	Rules    []Rule
 
+	Colocation Colocation
+	Katalyst   KatalystOptions
+
 	// Empty is set if the file had no settings at all, which is also how a
 	// file looks between being truncated and being written.
 	Empty bool
@@ -39,7 +43,7 @@ type Config struct {
 
 // Default returns the configuration of a node without a pool file.
 func Default() *Config {
-	return &Config{Pools: []Pool{{Name: SharedPool, Type: Shared}, {Name: ExclusivePool, Type: Exclusive}}}
+	return &Config{Pools: []Pool{{Name: SharedPool, Type: Shared}, {Name: ExclusivePool, Type: Exclusive}, {Name: ReclaimedPool, Type: Reclaimed}}}
 }
 
 // Pool returns the pool of that name, in any letter case, or nil.
@@ -48,6 +52,14 @@ func (c *Config) Pool(name string) *Pool {
 		if pool := &c.Pools[i]; len(pool.Name) == len(name) && strings.EqualFold(pool.Name, name) {
 			return pool
 		}
+	}
+	return nil
+}
+
+// FirstOf returns the first pool of a type that is not one of CPU-Pooler's resources, or nil.
+func (c *Config) FirstOf(kind PoolType) *Pool {
+	if at := slices.IndexFunc(c.Pools, func(p Pool) bool { return p.Type == kind && p.Resource == "" }); at >= 0 {
+		return &c.Pools[at]
 	}
 	return nil
 }

@@ -128,10 +128,11 @@ func parseAll(name string, data []byte) (configs []*Config, problems Problems) {
 }
 
 func readNative(root yamldoc.Value) (*Config, Problems) {
-	fields := root.Fields("nodeSelector", "reserved", "pools", "rules")
+	fields := root.Fields("nodeSelector", "reserved", "pools", "rules", "colocation", "katalyst")
 	config := &Config{Empty: !root.Present(), NodeSelector: readLabels(fields["nodeSelector"])}
 	config.readPools(fields["reserved"], fields["pools"])
 	config.readRules(fields["rules"])
+	config.Colocation, config.Katalyst = readColocation(fields["colocation"]), readKatalyst(fields["katalyst"])
 	return config, config.unreachableRules()
 }
 

@@ -38,7 +38,10 @@ func (c *Config) readPools(reserved, pools yamldoc.Value) {
 		}
 	}
 	for _, builtIn := range Default().Pools {
-		if c.Pool(builtIn.Name) == nil {
+		if builtIn.Type == Reclaimed {
+			builtIn.Namespaces = c.Pool(SharedPool).Namespaces // whose CPUs it runs on
+		}
+		if c.Pool(builtIn.Name) == nil && (builtIn.Type != Reclaimed || c.FirstOf(Reclaimed) == nil) {
 			c.Pools = append(c.Pools, builtIn)
 		}
 	}

@@ -441,6 +441,10 @@ webhooks:
       - name: changes-what-it-asks
         expression: >-
           object.spec != oldObject.spec && request.?subResource.orValue("") == "resize" && (object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io"))) ||
+          object.metadata.?labels[?"koordinator.sh/qosClass"] != oldObject.metadata.?labels[?"koordinator.sh/qosClass"] ||
+          object.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] != oldObject.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] ||
+          object.spec != oldObject.spec && object.metadata.?labels[?"koordinator.sh/qosClass"].orValue("") in ["LSE", "LSR"] &&
+          request.?subResource.orValue("") == "resize" ||
           [[object, oldObject], [oldObject, object]].exists(p, p[0].metadata.?annotations.orValue({}).exists(k,
           k.lowerAscii().startsWith("corral.nri.io") && p[1].metadata.?annotations[?k].orValue("") != p[0].metadata.annotations[k]))
   - name: workloads.corral.nri.io
@@ -464,7 +468,7 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/resize]}
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:corral-system:corral-agent"
@@ -474,7 +478,9 @@ spec:
         (request.resource.resource == "pods" ? dyn(object).spec.nodeName : object.metadata.name)
         in request.userInfo.extra["authentication.kubernetes.io/node-name"]
     - message: corral's agent may change no spec and no label
-      expression: dyn(object).spec == dyn(oldObject).spec && object.metadata.?labels == oldObject.metadata.?labels
+      expression: >-
+        (request.?subResource.orValue("") == "resize" || dyn(object).spec == dyn(oldObject).spec) &&
+        object.metadata.?labels == oldObject.metadata.?labels
 ---
 # Source: corral/templates/agent-rbac.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -34,7 +34,7 @@ func podOf(p *api.PodSandbox) node.Pod {
 		ID: p.GetId(), UID: cmp.Or(p.GetUid(), p.GetId()), Namespace: p.GetNamespace(), Name: p.GetName(),
 		RuntimeHandler: p.GetRuntimeHandler(), Labels: p.GetLabels(), Annotations: p.GetAnnotations(),
 		Cgroup: cgroup.Parse(linux.GetCgroupParent()), Pause: cgroup.Parse(linux.GetCgroupsPath()),
-		QoS: qosOf(linux.GetCgroupParent()),
+		QoS: qosOf(linux.GetCgroupParent()), MilliCPU: cgroup.MilliCPU(linux.GetPodResources().GetCpu().GetShares().GetValue()),
 	}
 	if pod.Pause.Dir == "" || pod.Pause.Dir == pod.Cgroup.Dir { // containerd 2 leaves it out
 		pod.Pause = pod.Cgroup.Child("", "cri-containerd-", pod.ID)

@@ -26,6 +26,8 @@ func agentCommand() *cobra.Command {
 	flags.Var(&o.Pools, "pools", "the ConfigMap of pool files")
 	flags.StringVar(&o.DevicePluginDir, "device-plugin-dir", deviceplugin.DefaultDir, "the kubelet's folder of device plugins")
 	flags.BoolVar(&o.Pooler, "cpu-pooler", false, "mark pods as CPU-Pooler does, once their CPUs are set")
+	flags.BoolVar(&o.Colocation, "colocation", false, "advertise batch resources, evict batch pods, and follow Katalyst's resize annotation")
+	flags.Var(&o.Koordinator, "koordinator", "Koordinator's ConfigMap")
 	flags.StringVar(&o.Listen, "listen", "", "serve /healthz on this address")
 	return require(cmd, "node")
 }

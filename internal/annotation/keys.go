@@ -14,6 +14,7 @@ const (
 	PodKey          = Domain + "/pod"
 	ContainerPrefix = Domain + "/container." // followed by the container's name
 	ProcessesPrefix = Domain + "/processes." // likewise
+	DedicatedKey    = Domain + "/dedicated"  // the webhook writes it
 )
 
 // Domain starts the names of corral's annotations and resources.
@@ -68,7 +69,7 @@ func findKeys(s Subject) (own, pod string, err error) {
 			}
 		} else if strings.EqualFold(key, PodKey) {
 			pod = max(pod, key)
-		} else if name, _ := cutPrefixFold(key, ProcessesPrefix); name == "" {
+		} else if name, _ := cutPrefixFold(key, ProcessesPrefix); name == "" && key != DedicatedKey {
 			unknown = max(unknown, key)
 		}
 	}

@@ -16,6 +16,8 @@ type Subject struct {
 	QoS                                  config.QoS
 	Labels, Annotations                  map[string]string // the pod's
 	MilliCPU                             int64             // the container's CPU request
+	PodMilliCPU                          int64             // 0 where the runtime does not say
+	Node                                 NodeHints
 }
 
 // DefaultSource is the source of a container that asks for nothing.
@@ -27,7 +29,7 @@ type Choice struct {
 	// count for an exclusive pool, and otherwise 0.
 	Placement config.Placement
 	Source    string // such as "rule on line 7"
-	Annotated bool   // the pod asked for it
+	Annotated bool   // the pod asked for it, or for what is wrong
 }
 
 // Resolve takes the first that applies of the container's own annotation, its
@@ -35,7 +37,7 @@ type Choice struct {
 func Resolve(cfg *config.Config, s Subject) (Choice, error) {
 	own, pod, err := findKeys(s)
 	if err != nil {
-		return Choice{}, err
+		return Choice{Annotated: true}, err
 	}
 	key := own
 	if key == "" {
@@ -47,11 +49,11 @@ func Resolve(cfg *config.Config, s Subject) (Choice, error) {
 			err = cfg.Validate(placement)
 		}
 		if err != nil {
-			return Choice{}, fmt.Errorf("annotation %s: %w", key, err)
+			return Choice{Annotated: true}, fmt.Errorf("annotation %s: %w", key, err)
 		}
 		if key == own || s.wholeCPUs() || !isExclusive(cfg, placement) {
 			choice, err := choose(cfg, s, cfg.Canonical(placement), "annotation "+key)
-			choice.Annotated = err == nil
+			choice.Annotated = true
 			return choice, err
 		}
 	}

@@ -42,7 +42,7 @@ func (w *Writer) find(e *entry) bool {
 // settle makes one cgroup match its target.
 func (w *Writer) settle(e *entry) {
 	if w.DryRun {
-		if e.Kind == node.KindPod && !e.Unthrottled {
+		if e.Kind == node.KindPod && !e.Unthrottled && e.Knobs == nil {
 			w.drop(e)
 		}
 		return
@@ -80,7 +80,7 @@ func (w *Writer) settle(e *entry) {
 		w.owe(e)
 		w.retry(e, slowestRepair)
 	}
-	if e.Kind == node.KindPod && !e.Unthrottled && !w.systemd.has(e) {
+	if e.Kind == node.KindPod && e.spent() && !w.systemd.has(e) {
 		w.drop(e)
 	}
 }
@@ -92,7 +92,7 @@ func (w *Writer) retry(e *entry, after time.Duration) {
 
 // watch has inotify watch the files that corral keeps right in a cgroup.
 func (w *Writer) watch(e *entry) bool {
-	concerns := concerns{len(e.levels), !e.Mems.Empty(), e.Unthrottled, e.Tuning.Isolate}
+	concerns := concerns{len(e.levels), !e.Mems.Empty(), e.Unthrottled, e.Tuning.Isolate, len(e.Knobs)}
 	if e.watched == concerns {
 		return true
 	}
@@ -106,6 +106,9 @@ func (w *Writer) watch(e *entry) bool {
 		}
 		if e.Unthrottled {
 			files = append(files, w.fs.CPUDir(dir)+"/"+w.fs.QuotaFile())
+		}
+		for _, s := range e.Knobs {
+			files = append(files, w.fs.KnobFile(dir, s.Knob))
 		}
 	}
 	if e.Tuning.Isolate {
@@ -122,6 +125,7 @@ func (w *Writer) watch(e *entry) bool {
 type concerns struct {
 	levels                 int
 	mems, quota, partition bool
+	knobs                  int
 }
 
 func (w *Writer) countRepair(e *entry, cpus, mems, quota bool) {

@@ -15,7 +15,8 @@ import (
 func (w *Writer) write(e *entry) error {
 	var cpus bool
 	var err error
-	if len(e.levels) == 1 && !e.lastCPUs.Empty() && !e.CPUs.Empty() && !e.lastCPUs.Equal(e.CPUs) {
+	moves := len(e.levels) == 1 && !e.lastCPUs.Empty() && !e.CPUs.Empty() && !e.lastCPUs.Equal(e.CPUs)
+	if moves {
 		// The common case, a neighbour that moves, needs no read to know that its value changes.
 		err = w.fs.SetList(e.levels[0], cgroup.CPUs, e.CPUs)
 		cpus, e.echoUntil = err == nil, time.Now().Add(echoDelay)
@@ -29,6 +30,12 @@ func (w *Writer) write(e *entry) error {
 		return err
 	}
 	mems := w.writeMems(e)
+	if !moves || e.knobsDue {
+		knobs, knobsErr := w.writeKnobs(e)
+		if err = errors.Join(err, knobsErr); knobs && e.settled {
+			w.repairs.QoS++
+		}
+	}
 	quota, quotaErr := w.writeQuota(e)
 	if cpus || mems || quota {
 		e.unitKnows, e.rewritten = false, true // whoever wrote the file may have told systemd too

@@ -40,8 +40,9 @@ type Writer struct {
 	partitions partitions
 	repairs    status.Repairs
 
-	inherited map[string]int64 // the quotas that an earlier corral lifted, until a target claims them
-	releasing bool
+	inherited      map[string]int64 // the quotas that an earlier corral lifted, until a target claims them
+	inheritedRests map[string]map[cgroup.Knob]int64
+	releasing      bool
 }
 
 // An entry is a target, and what is known of its cgroup.
@@ -64,6 +65,10 @@ type entry struct {
 	ownQuota      int64         // that quota; 0 if unknown
 	quotaReturned bool          // so systemd's copy needs it too
 	migrating     bool          // its memory is being moved
+
+	rests      map[cgroup.Knob]int64 // what to leave in each knob that corral has changed
+	knobsDue   bool                  // they may differ from their files
+	quotaRises bool
 
 	watched   concerns
 	lastCPUs  bitset.Set // in its file when last seen; empty if the runtime may have written since
@@ -110,7 +115,7 @@ func (w *Writer) Set(changes node.Changes) {
 		t := &changes.Set[i]
 		e := w.entries[t.Key]
 		if e == nil {
-			e = &entry{Target: *t}
+			e = &entry{Target: *t, knobsDue: true, quotaRises: t.Kind == node.KindPod}
 			w.entries[t.Key] = e
 			w.inherit(e)
 		}
@@ -120,6 +125,7 @@ func (w *Writer) Set(changes node.Changes) {
 		if !e.Equal(t.Settings) || e.Tuning.Isolate != t.Tuning.Isolate {
 			e.settled, e.unitKnows, e.vacating = false, false, e.vacating || !e.Own.Within(t.Own)
 		}
+		e.setKnobs(t.Knobs)
 		if e.Target, e.lifted = *t, e.lifted || t.Unthrottled || w.releasing; !e.settled || w.releasing {
 			w.enqueue(e)
 		}
@@ -145,12 +151,13 @@ func (w *Writer) drop(e *entry) {
 // Flush settles the queued cgroups. What is left at the deadline is finished in
 // the background. replying says that Owed will be called for a reply.
 func (w *Writer) Flush(deadline time.Time, replying bool) {
-	// CPUs are vacated before they are handed on, in either direction.
+	// CPUs are vacated before they are handed on, in either direction. A pod's
+	// quota rises before its containers' do, and falls after.
 	turn := func(e *entry) int {
 		switch {
-		case e.vacating:
+		case e.vacating || e.Kind == node.KindPod && e.quotaRises:
 			return 0
-		case e.Own.Empty():
+		case e.Own.Empty() && e.Kind != node.KindPod:
 			return 1
 		}
 		return 2

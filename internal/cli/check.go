@@ -3,12 +3,15 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/koordinator"
 	"github.com/corral-nri/corral/internal/render"
 	"github.com/corral-nri/corral/internal/tune"
+	"github.com/corral-nri/corral/topology"
 )
 
 type checkResult struct {
@@ -21,7 +24,7 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Validate a pool file, bare or in a ConfigMap, against a machine",
-		Long:  "Validate a pool file, bare or in a ConfigMap, against a machine.\nExits 1 on an error, and 0 on warnings.",
+		Long:  "Validate a pool file, bare or in a ConfigMap, or Koordinator's ConfigMap, against a machine.\nExits 1 on an error, and 0 on warnings.",
 		Args:  oneArgument("a pool file"),
 	}
 	machine, output := addMachineFlags(cmd), outputFlag(cmd)
@@ -30,18 +33,37 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		files, problems := config.LoadAll(args[0])
-		for _, cfg := range files {
-			_, misfits := fit(m, cfg)
-			if problems = append(problems, misfits...); !machine.example {
-				problems = append(problems, tune.Unsupported(machine.hostRoot, m, cfg)...)
-			}
-		}
-		problems = inLineOrder(problems)
+		problems := inLineOrder(check(args[0], m, machine))
 		result := checkResult{args[0], problems.Err() == nil, append(config.Problems{}, problems...)}
 		return verdict(show(cmd, output, result, drawCheck), !result.Valid)
 	}
 	return cmd
+}
+
+func check(path string, m *topology.Machine, flags *machineFlags) config.Problems {
+	onHost := func(c *config.Colocation) []string {
+		if flags.example {
+			return nil
+		}
+		return tune.UnsupportedQoS(flags.hostRoot, c)
+	}
+	files, problems := config.LoadAll(path)
+	if info, err := os.Stat(path); files == nil && err == nil && info.Mode().IsRegular() && info.Size() <= config.MaxFileBytes {
+		manifest, _ := os.ReadFile(path) // LoadAll has reported any error
+		if problems, isOne := koordinator.Check(manifest, onHost); isOne {
+			return problems
+		}
+	}
+	for _, cfg := range files {
+		_, misfits := fit(m, cfg)
+		if problems = append(problems, misfits...); !flags.example {
+			problems = append(problems, tune.Unsupported(flags.hostRoot, m, cfg)...)
+		}
+		for _, note := range onHost(&cfg.Colocation) {
+			problems = append(problems, config.Problem{Line: cfg.Colocation.Line, Message: note, Warning: true})
+		}
+	}
+	return problems
 }
 
 func drawCheck(w io.Writer, result checkResult, _ render.Style) error {

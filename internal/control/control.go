@@ -38,6 +38,7 @@ type Controller struct {
 	writer *apply.Writer
 
 	tuning tuning
+	engine engine
 	// Revision advances with all that a report shows of containers and pools.
 	Revision Revision
 
@@ -52,6 +53,7 @@ type Controller struct {
 // New returns a controller of a node without containers.
 func New(layout *allocator.Layout, options apply.Options) *Controller {
 	c := &Controller{resizes: map[string]resize{}, tuning: tuning{due: make(chan struct{}, 1)}}
+	c.engine.due, c.engine.groups.HostRoot = make(chan struct{}, 1), options.HostRoot
 	c.node = node.New(layout, Locator(options.HostRoot, func() *topology.Machine { return c.node.Layout().Machine() }))
 	c.node.SetKubelet((&cpupooler.Checkpoint{Path: filepath.Join(options.HostRoot, cpupooler.CheckpointFile)}).Devices)
 	c.writer = apply.New(&c.mu, options)
@@ -64,6 +66,7 @@ func (c *Controller) Run(ctx context.Context) {
 	defer workers.Wait()
 	workers.Go(func() { c.writer.Run(ctx) })
 	workers.Go(func() { c.runTuning(ctx) })
+	workers.Go(func() { c.runEngine(ctx) })
 	for sweeps := time.Tick(sweepEvery); ; {
 		select {
 		case <-ctx.Done():
@@ -101,6 +104,10 @@ func (c *Controller) takeChanges() {
 	if c.writer.Set(changes); len(changes.Set)+len(changes.Gone) > 0 {
 		c.Revision.Advance()
 	}
+	c.wakeTuning()
+}
+
+func (c *Controller) wakeTuning() {
 	select {
 	case c.tuning.due <- struct{}{}:
 	default:
@@ -129,6 +136,7 @@ func (c *Controller) event(do func()) {
 // SetLayout applies a new pool file, or a changed machine.
 func (c *Controller) SetLayout(layout *allocator.Layout) {
 	c.change(func() { c.node.SetLayout(layout) })
+	c.wakeEngine()
 }
 
 // Disconnected notes that the runtime has gone. Drift is still repaired.
@@ -155,6 +163,7 @@ func (c *Controller) Report() *status.Report {
 	report := c.node.Report()
 	report.Connected, report.Runtime = c.connected, c.runtime
 	c.writer.Describe(report)
+	c.describeColocation(report)
 	report.Warnings = append(report.Warnings, c.tuning.warnings...)
 	if c.tuning.lost != nil {
 		report.Warnings = append(report.Warnings, "the values to restore were lost: "+c.tuning.lost.Error())

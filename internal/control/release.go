@@ -29,7 +29,10 @@ func (c *Controller) FinishRelease(ctx context.Context) error {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	problems := append(c.tune(), unfinished)
+	c.Round() // which ends the engine's work
+	c.engine.mu.Lock()
+	problems := append(c.tune(), unfinished, c.engine.groups.Apply(nil, nil))
+	c.engine.mu.Unlock()
 	if report := c.Report(); report.Repairs.Failing > 0 {
 		problems = append(problems, errors.New("some cgroups could not be written: "+report.Warnings[0]))
 	}

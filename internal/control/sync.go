@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -45,7 +46,8 @@ func inspect(cgroups cgroup.FS, seen *Seen, usual *cgroup.Formulas) node.Found {
 	if quota, err := cgroups.Quota(dir); err == nil {
 		f.Lifted = f.Quota > 0 && quota == cgroup.NoQuota
 	}
-	f.MilliCPU = cgroup.MilliCPU(cgroups.Shares(dir, seen.Shares, cpus.Len(), usual))
+	// The least weight is no request: corral gives it to batch containers.
+	f.MilliCPU = cmp.Or(cgroup.MilliCPU(cgroups.Shares(dir, seen.Shares, cpus.Len(), usual)), f.MilliCPU)
 	return f
 }
 
@@ -57,6 +59,8 @@ func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) 
 	defer c.mu.Unlock()
 	c.writer.Reconnect()
 	cgroups := c.writer.FS()
+	c.node.SetCanIdle(cgroups.Has(cgroup.KnobIdle))
+	defer c.wakeEngine()
 	var pauses []bitset.Set
 	for i, p := range pods {
 		if pods[i] = c.inspectPod(p); pods[i].Pause.Dir != "" {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
@@ -35,6 +36,11 @@ func (d *daemon) serveStatus(ctx context.Context, background *sync.WaitGroup) er
 			return errors.New("this corral reads its pools from --config; remove that flag, or the agent's --pools")
 		}
 		d.layouts.offer(files)
+		return nil
+	}))
+	routes.HandleFunc("PUT /facts", takeJSON(func(facts *status.Facts) error {
+		maps.DeleteFunc(facts.Pods, func(_ string, pod *status.PodFacts) bool { return pod == nil })
+		d.controller.SetFacts(facts)
 		return nil
 	}))
 	routes.HandleFunc("POST /release", d.handleRelease)

@@ -34,6 +34,7 @@ type Pod struct {
 type Container struct {
 	Name         string
 	Init         bool // runs to completion before the next starts; false for a sidecar
+	Sidecar      bool
 	MilliCPU     int64
 	MemoryLimit  int64            // in bytes; 0 means none
 	Hugepages    map[int64]int64  // page size to bytes
@@ -118,8 +119,19 @@ func readLimited(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader
 func (p *Pod) Subject(c *Container) annotation.Subject {
 	return annotation.Subject{
 		Namespace: p.Namespace, Container: c.Name, RuntimeHandler: p.RuntimeHandler, QoS: p.QoS,
-		Labels: p.Labels, Annotations: p.Annotations, MilliCPU: c.MilliCPU,
+		Labels: p.Labels, Annotations: p.Annotations, MilliCPU: c.MilliCPU, PodMilliCPU: p.MilliCPU(),
 	}
+}
+
+// MilliCPU returns the pod's CPU request, as the kubelet works it out.
+func (p *Pod) MilliCPU() (most int64) {
+	var running int64
+	for _, c := range p.Containers {
+		if most = max(most, running+c.MilliCPU); !c.Init {
+			running += c.MilliCPU
+		}
+	}
+	return most
 }
 
 // UsesPooler reports whether the container asks for CPUs in CPU-Pooler's way.

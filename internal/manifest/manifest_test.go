@@ -10,6 +10,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/quantity"
 )
 
 const (
@@ -111,7 +112,7 @@ func TestQuantities(t *testing.T) {
 		"2": 2000, "+.5": 500, "1.": 1000, "010": 10_000, "0.07": 70, "1500m": 1500, "100u": 1, "1e3": 1e6, "1E-2": 10, "2k": 2e6, "1.5Ki": 1_536_000,
 		"": -1, "-1": -1, "m": -1, "1,5": -1, "1/2": -1, "0x10": -1, "1GB": -1, "1.2.3": -1, "1E": -1, "1e999999999": -1,
 	} {
-		if got, ok := parseQuantity(text, 1000); ok != (want >= 0) || ok && got != want {
+		if got, ok := quantity.Parse(text, 1000); ok != (want >= 0) || ok && got != want {
 			t.Errorf("%q: got %d, %t; want %d", text, got, ok, want)
 		}
 	}

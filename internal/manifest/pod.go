@@ -53,6 +53,7 @@ func readContainer(item yamldoc.Value, isInit bool) (Container, resources) {
 		Hugepages:    asked.hugepages,
 		PoolerLimits: asked.pooler,
 	}
+	container.Sidecar = isInit && !container.Init
 	for _, variable := range fields["env"].Items() {
 		if fields := variable.Pick("name", "value", "valueFrom"); !fields["valueFrom"].Present() {
 			if container.Env == nil {

@@ -51,12 +51,13 @@ func (report reportCollector) Collect(out chan<- prometheus.Metric) {
 	for result, n := range map[string]uint64{"accepted": r.Config.Reloads, "rejected": r.Config.Rejections} {
 		s.counter("config_reloads_total", "Changes of the pool file.", n, "result", result)
 	}
-	for file, n := range map[string]uint64{"cpus": r.Repairs.CPUs, "mems": r.Repairs.Mems, "quota": r.Repairs.Quota} {
+	for file, n := range map[string]uint64{"cpus": r.Repairs.CPUs, "mems": r.Repairs.Mems, "quota": r.Repairs.Quota, "qos": r.Repairs.QoS} {
 		s.counter("drift_repairs_total", "Changes by other writers that corral put back.", n, "setting", file)
 	}
 	s.gauge("contested_cgroups", "Cgroups that another writer keeps changing.", r.Repairs.Contested)
 	s.gauge("failing_cgroups", "Cgroups whose last write failed.", r.Repairs.Failing)
 	s.pools(r)
+	s.colocation(r.Colocation)
 	s.containers(r.Containers)
 }
 

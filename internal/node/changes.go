@@ -6,6 +6,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/colocation"
 )
 
 // Changes are the targets that differ, or may, since the last call.
@@ -49,6 +50,9 @@ func (n *Node) pool(name string) *poolView {
 	}
 	if view.cpus.Empty() || view.version != n.allocator.Version() {
 		view.cpus, view.version = bitset.From(n.allocator.CPUsOf(name)), n.allocator.Version()
+		if n.isReclaimed(name) {
+			view.cpus = colocation.Choose(n.Layout().Machine(), view.cpus, n.limits.CPUs)
+		}
 	}
 	return view
 }
@@ -66,6 +70,7 @@ func (n *Node) touchPause(p *pod) {
 func (n *Node) forget(c *container) {
 	delete(n.touched, c)
 	n.join(c, "", false)
+	n.notePodKnobs(c.pod, c.pod.hasBatch())
 	n.gone = append(n.gone, Key{KindContainer, c.ID})
 }
 
@@ -108,10 +113,12 @@ func (n *Node) Changes() Changes {
 		n.roomFreed = false
 	}
 	n.followPools()
+	n.followIdleness()
 	changes := Changes{Gone: n.gone}
 	for _, c := range slices.SortedFunc(maps.Keys(n.touched), byArrival) {
 		t := n.target(c)
 		n.join(c, c.sharedPool(), t.Unthrottled)
+		n.notePodKnobs(c.pod, t.Knobs != nil)
 		changes.Set = append(changes.Set, t)
 	}
 	for p := range n.pauses {
@@ -120,12 +127,14 @@ func (n *Node) Changes() Changes {
 			Settings: Settings{CPUs: n.sharedCPUs(config.SharedPool, p)},
 		})
 	}
+	ancestors := map[string]Target{}
 	for dir, p := range n.liftChanged {
 		changes.Set = append(changes.Set, Target{
 			Key: Key{KindPod, dir}, Cgroup: p.Cgroup, Started: true, Quota: n.likelyQuota(p), StaleQuota: true,
-			Settings: Settings{Unthrottled: n.lifted[dir] != nil},
+			Settings: Settings{Unthrottled: n.lifted[dir] != nil}, Knobs: n.knobsOfPod(p, ancestors),
 		})
 	}
+	changes.Set = slices.AppendSeq(changes.Set, maps.Values(ancestors))
 	// Fresh maps, because walking one costs as much as its greatest size.
 	n.touched, n.pauses, n.liftChanged, n.gone = map[*container]struct{}{}, map[*pod]struct{}{}, map[string]*pod{}, nil
 	return changes

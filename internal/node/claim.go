@@ -128,6 +128,9 @@ func (cl *claim) weigh(reservedCPUs bitset.Set, shared sharedSets) {
 	if orphan {
 		asks = cl.former()
 	}
+	if cl.request.WholeNodes && f.CPUs.Len() > asks.CPUs && f.CPUs.Equal(f.Given) {
+		asks.CPUs = f.CPUs.Len()
+	}
 	if asks.CPUs == 0 || f.Reported.Empty() && f.CPUs.Equal(cl.c.pod.Allowed) {
 		return // it is shared, or unpinned and the size is a coincidence
 	}
@@ -186,6 +189,9 @@ func (n *Node) settle(cl *claim) {
 	c, f := cl.c, cl.found
 	c.wasBound = f.onceGranted() && !f.Mems.Empty()
 	if cl.err == nil && cl.request.CPUs == 0 {
+		if cl.request.OneNode && f.Mems.Len() == 1 {
+			cl.request.Nodes = f.Mems.CPUSet()
+		}
 		grant, err := n.allocator.Place(cl.request)
 		if cl.err = err; err == nil {
 			n.assign(c, grant, cl.source, nil)

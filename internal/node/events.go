@@ -3,11 +3,15 @@ package node
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/dialect"
+	"github.com/corral-nri/corral/internal/katalyst"
+	"github.com/corral-nri/corral/internal/koordinator"
 )
 
 // CreateTimeout is how long a grant waits for its container to appear. CRI-O
@@ -20,8 +24,10 @@ func (n *Node) RunPod(p Pod) { n.ensurePod(p) }
 func (n *Node) ensurePod(spec Pod) *pod {
 	p := n.pods[spec.ID]
 	if p == nil {
-		spec.Annotations = annotation.Relevant(spec.Annotations)
+		spec.Annotations = dialect.Relevant(n.Layout().Config(), spec.Annotations)
 		p = &pod{Pod: spec, containers: map[string]*container{}, owners: map[allocator.Owner]struct{}{}}
+		p.extras = katalyst.ExtrasOf(n.Layout().Config().Katalyst, p.Annotations)
+		p.tuned = p.extras.BurstPercent != nil || koordinator.TunesMemory(p.Annotations)
 		n.pods[p.ID] = p
 		n.touchPause(p)
 	}
@@ -34,9 +40,7 @@ func (n *Node) Allow(podID string, allowed bitset.Set) {
 	if p := n.pods[podID]; p != nil && !p.Allowed.Equal(allowed) {
 		p.Allowed = allowed
 		n.touchPause(p)
-		for _, c := range p.containers {
-			n.touch(c)
-		}
+		n.touchAll(p)
 		n.roomFreed = true
 	}
 }
@@ -132,7 +136,10 @@ func (n *Node) Resize(id string, to Resources, now time.Time) error {
 	} else if err != nil {
 		n.wait(c, err) // it is in the shared pool already, so nothing is lost
 	}
-	c.staleQuota = c.staleQuota && to.Quota == from.Quota
+	if c.staleQuota = c.staleQuota && to.Quota == from.Quota; to.Quota != from.Quota && n.limits.Quotas[id] > 0 && !c.batch {
+		n.limits.Quotas = maps.Clone(n.limits.Quotas)
+		delete(n.limits.Quotas, id) // its burst was from the old limit
+	}
 	n.touch(c)
 	return nil
 }
@@ -205,6 +212,7 @@ func (n *Node) PauseEnded(podID string) {
 func (n *Node) SetLayout(layout *allocator.Layout) {
 	n.allocator.SetLayout(layout)
 	n.online = bitset.From(layout.Machine().Online)
+	n.mergeSettings()
 	var unsettled []*container
 	for _, c := range n.containers {
 		if n.touch(c); c.grant == nil {

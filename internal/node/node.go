@@ -10,7 +10,9 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/bitset"
 	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/colocation"
 	"github.com/corral-nri/corral/internal/cpupooler"
+	"github.com/corral-nri/corral/internal/katalyst"
 	"github.com/corral-nri/corral/internal/status"
 )
 
@@ -20,6 +22,7 @@ type Pod struct {
 	RuntimeHandler           string
 	Labels, Annotations      map[string]string
 	QoS                      config.QoS
+	MilliCPU                 int64 // its request, when the sandbox was made
 
 	Cgroup, Pause cgroup.Path
 	Quota         int64      // of Cgroup, when the sandbox was made
@@ -65,6 +68,8 @@ type Node struct {
 	placements []status.Placement
 
 	changeLog
+	lending
+	knobLog
 }
 
 type pod struct {
@@ -72,6 +77,10 @@ type pod struct {
 	containers map[string]*container
 	ended      map[string]struct{} // containers that stopped and are not yet removed
 	owners     map[allocator.Owner]struct{}
+
+	extras katalyst.Extras
+	tuned  bool // it has annotations that may set knobs
+	idle   bool // its cgroup is
 }
 
 // An ownership ties a grant to the sandbox that it was made in, and to the
@@ -93,7 +102,9 @@ type container struct {
 	waiting string     // why it lacks what it asks for
 	earlier bitset.Set // CPUs that it may have had before it lost its place
 
-	expires    time.Time // zero once the runtime has finished creating it
+	expires    time.Time  // zero once the runtime has finished creating it
+	home       bitset.Set // the NUMA node that it is bound to in a shared pool
+	batch      bool       // it is in a reclaimed pool
 	started    bool
 	wasBound   bool // its memory was once, so it needs unbinding
 	staleQuota bool // Quota is only what it was at creation
@@ -107,12 +118,14 @@ func (c *container) exclusive() bool { return c.grant != nil && c.grant.Exclusiv
 
 // New returns a node without containers.
 func New(layout *allocator.Layout, locate Locator) *Node {
-	return &Node{
+	n := &Node{
 		allocator: allocator.New(layout), online: bitset.From(layout.Machine().Online), locate: locate,
 		pods: map[string]*pod{}, containers: map[string]*container{},
 		owners: map[allocator.Owner]*ownership{}, waiting: map[*container]struct{}{},
-		changeLog: newChangeLog(),
+		changeLog: newChangeLog(), knobLog: knobLog{map[string]podKnobs{}, map[string]colocation.Protection{}},
 	}
+	n.mergeSettings()
+	return n
 }
 
 // Layout returns the layout in force.

@@ -9,6 +9,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/dialect"
 )
 
 // bareRequest is all of a request but its placement.
@@ -22,14 +23,20 @@ func (c *container) bareRequest() allocator.Request {
 // request works out what a container asks for, and says where that came from.
 func (n *Node) request(c *container) (allocator.Request, string, error) {
 	r := c.bareRequest()
+	cfg, subject := n.Layout().Config(), annotation.Subject{
+		Namespace: c.pod.Namespace, Container: c.Name, RuntimeHandler: c.pod.RuntimeHandler, QoS: c.pod.QoS,
+		Labels: c.pod.Labels, Annotations: c.pod.Annotations, MilliCPU: c.MilliCPU, PodMilliCPU: c.pod.MilliCPU, Node: n.hints(),
+	}
 	if claim, err := n.poolerClaim(c); err != nil || claim.Pool != "" {
-		r.Placement, r.Fixed = claim.Placement, claim.Exclusive.CPUSet()
+		if r.Placement, r.Fixed = claim.Placement, claim.Exclusive.CPUSet(); err == nil {
+			err = dialect.CheckBesidePooler(cfg, subject, cfg.Pool(claim.Pool).Type)
+		}
 		return r, "its " + config.PoolerDomain + " resources", err
 	}
-	choice, err := annotation.Resolve(n.Layout().Config(), annotation.Subject{
-		Namespace: c.pod.Namespace, Container: c.Name, RuntimeHandler: c.pod.RuntimeHandler, QoS: c.pod.QoS,
-		Labels: c.pod.Labels, Annotations: c.pod.Annotations, MilliCPU: c.MilliCPU,
-	})
+	choice, err := dialect.Resolve(cfg, subject)
+	if r.Traits, r.Earlier = choice.Traits, choice.Earlier; r.OneNode {
+		r.Nodes = c.home.CPUSet()
+	}
 	if err == nil {
 		err = n.checkNoResource(choice.Placement)
 	}
@@ -109,7 +116,10 @@ func byArrival(a, b *container) int { return cmp.Compare(a.arrival, b.arrival) }
 func (n *Node) assign(c *container, grant *allocator.Grant, source string, waiting error) {
 	n.roomFreed = n.roomFreed || c.grant != nil && waiting == nil
 	c.grant, c.source, c.waiting = grant, source, ""
-	c.wasBound = c.wasBound || c.exclusive() && !grant.Mems().IsEmpty()
+	c.wasBound, c.batch = c.wasBound || grant != nil && !grant.Mems().IsEmpty(), grant != nil && n.isReclaimed(grant.Request().Pool)
+	if grant != nil && grant.Request().OneNode {
+		c.home = bitset.From(grant.Nodes())
+	}
 	if delete(n.waiting, c); waiting != nil {
 		c.waiting, n.waiting[c] = waiting.Error(), struct{}{}
 	} else {

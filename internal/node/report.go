@@ -84,7 +84,13 @@ func (n *Node) Report() *status.Report {
 		report.Containers[i].Idle = report.Containers[i].Idle.Minus(inUse)
 	}
 	for _, p := range layout.Config().Pools {
+		if p.Type == config.Reclaimed && p.Line == 0 && members[p.Name] == 0 {
+			continue // most nodes never use the built-in one
+		}
 		room := n.allocator.Room(p.Name)
+		if p.Type == config.Reclaimed {
+			room.CPUs = n.poolCPUs(p.Name).CPUSet()
+		}
 		report.Pools = append(report.Pools, status.Pool{
 			Name: p.Name, Type: p.Type, Borrows: room.Borrows, CPUs: bitset.From(room.CPUs), Containers: members[p.Name],
 			RequestedMilliCPU: room.MilliCPU, Free: bitset.From(room.Free), Largest: room.Largest, LargestOneNode: room.LargestOneNode,
@@ -118,7 +124,7 @@ func (n *Node) describe(c *container) status.Container {
 			d.Why = append(d.Why, fmt.Sprintf("It runs on all the CPUs of pool %q that no container holds exclusively.", pool))
 		}
 	}
-	if t.Trimmed {
+	if d.Warnings = n.qosWarnings(c); t.Trimmed {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("its pod's cgroup allows only CPU %s, so the kernel does not honour its cpuset; widen %s or its ancestors", c.pod.Allowed, c.pod.Cgroup.Dir))
 	}
 	if p := n.Layout().Config().Pool(t.Pool); d.Exclusive && (p == nil || p.Type != config.Exclusive) {

@@ -44,6 +44,7 @@ type Target struct {
 	Cgroup   cgroup.Path
 	Subgroup string
 	Settings
+	Knobs cgroup.Settings
 
 	// Quota is what to give back when it is throttled again. If stale, a value
 	// that was seen in its file is better.
@@ -91,7 +92,7 @@ func (n *Node) Target(id string) (Target, bool) {
 func (n *Node) target(c *container) Target {
 	t := Target{
 		Key: Key{KindContainer, c.ID}, Cgroup: c.Cgroup, Subgroup: c.Subgroup, Pool: config.SharedPool,
-		Quota: c.Quota, StaleQuota: c.staleQuota, Started: c.started, Opaque: c.pod.opaque(),
+		Quota: c.Quota, StaleQuota: c.staleQuota, Started: c.started, Opaque: c.pod.opaque(), Knobs: n.knobs(c),
 	}
 	if c.grant != nil {
 		t.Pool = c.grant.Request().Pool
@@ -105,6 +106,12 @@ func (n *Node) target(c *container) Target {
 		if p := n.Layout().Config().Pool(t.Pool); p != nil {
 			t.Tuning = p.Tuning
 		}
+	}
+	if c.grant != nil && !c.exclusive() && !n.released && c.grant.Bound() {
+		if part := t.CPUs.And(bitset.From(n.Layout().CPUsOn(c.grant.Nodes()))); !part.Empty() {
+			t.CPUs = part
+		}
+		t.Mems = bitset.From(c.grant.Mems())
 	}
 	t.Trimmed = !c.pod.Allowed.Empty() && !t.CPUs.Within(c.pod.Allowed)
 	if c.wasBound && t.Mems.Empty() {
@@ -122,9 +129,7 @@ func (n *Node) Release() {
 	n.released = true
 	for _, p := range n.pods {
 		n.touchPause(p)
-		for _, c := range p.containers {
-			n.touch(c)
-		}
+		n.touchAll(p)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/cpupooler"
+	"github.com/corral-nri/corral/internal/dialect"
 	"github.com/corral-nri/corral/internal/manifest"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
@@ -32,7 +33,11 @@ func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *
 		}
 		pod := node.Pod{
 			ID: id, UID: id, Namespace: p.Namespace, Name: p.Name, RuntimeHandler: p.RuntimeHandler,
-			Labels: p.Labels, Annotations: p.Annotations, QoS: p.QoS,
+			Labels: p.Labels, Annotations: p.Annotations, QoS: p.QoS, MilliCPU: p.MilliCPU(),
+		}
+		if stamp := dialect.Stamp(layout.Config(), &p); stamp != "" { // as the webhook would
+			pod.Annotations = maps.Clone(p.Annotations)
+			pod.Annotations[annotation.DedicatedKey] = stamp
 		}
 		for _, c := range p.Containers {
 			spec := containerOf(id, c)

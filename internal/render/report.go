@@ -39,6 +39,7 @@ func Live(w io.Writer, r *status.Report, use cpuuse.Use, style Style) error {
 	p.section(bold.on("Exclusive containers"), []string{"", "CONTAINER", "POOL", "CPUS", "USE", "IDLE", "NODES", "MEMORY", "STATE"}, holderRows(r, use))
 	addSharers(p, r.Containers)
 	p.section(bold.on("Pools"), []string{"", "POOL", "TYPE", "CPUS", "USE", "CONTAINERS", "ROOM"}, poolRows(r.Pools, use))
+	addColocation(p, r.Colocation)
 	addTroubles(p, r)
 	return p.writeTo(w)
 }

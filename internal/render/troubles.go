@@ -9,7 +9,7 @@ import (
 
 // repairs sums up what corral has put back.
 func repairs(r status.Repairs) span {
-	counts := join(", ", when(r.CPUs > 0, count(int(r.CPUs), "cpuset")), when(r.Mems > 0, count(int(r.Mems), "memory binding")), when(r.Quota > 0, count(int(r.Quota), "quota")))
+	counts := join(", ", when(r.CPUs > 0, count(int(r.CPUs), "cpuset")), when(r.Mems > 0, count(int(r.Mems), "memory binding")), when(r.Quota > 0, count(int(r.Quota), "quota")), when(r.QoS > 0, count(int(r.QoS), "QoS setting")))
 	ongoing := join(", ", when(r.Contested > 0, count(r.Contested, "cgroup")+" contested"), when(r.Failing > 0, count(r.Failing, "cgroup")+" failing"))
 	if ongoing != "" {
 		return red.on(join("; ", counts, ongoing))

@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/kfile"
 )
 
@@ -39,8 +40,9 @@ type File struct {
 
 // Cgroups are the values that belong to cgroups, by their folder.
 type Cgroups struct {
-	Quotas     map[string]int64 `json:"quotas,omitempty"`     // lifted, in microseconds a period
-	Partitions []string         `json:"partitions,omitempty"` // whose cpuset.cpus.exclusive is corral's
+	Quotas     map[string]int64                 `json:"quotas,omitempty"`     // lifted, in microseconds a period
+	Knobs      map[string]map[cgroup.Knob]int64 `json:"knobs,omitempty"`      // colocation's, with the values to go back to
+	Partitions []string                         `json:"partitions,omitempty"` // whose cpuset.cpus.exclusive is corral's
 }
 
 type document struct {
@@ -95,7 +97,7 @@ func (s *Store) Save() error {
 	if err != nil {
 		return err
 	}
-	nothing := len(s.Files)+len(s.Quotas)+len(s.Partitions) == 0 && s.IRQBalance == nil
+	nothing := len(s.Files)+len(s.Quotas)+len(s.Knobs)+len(s.Partitions) == 0 && s.IRQBalance == nil
 	if nothing && !s.written {
 		return nil
 	}

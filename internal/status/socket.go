@@ -91,6 +91,11 @@ func (c Client) SetPools(ctx context.Context, files PoolFiles) error {
 	return put(ctx, c, "/pools", files)
 }
 
+// SetFacts tells the daemon what NRI does not show.
+func (c Client) SetFacts(ctx context.Context, facts *Facts) error {
+	return put(ctx, c, "/facts", facts)
+}
+
 func put[T any](ctx context.Context, c Client, route string, value T) error {
 	body, err := json.Marshal(value)
 	if err == nil {

@@ -27,6 +27,9 @@ type Report struct {
 	Warnings   []string    `json:"warnings,omitempty"`
 	Repairs    Repairs     `json:"repairs"`
 
+	Colocation *Colocation `json:"colocation,omitempty"`
+	HasFacts   bool        `json:"hasFacts,omitempty"` // from the agent
+
 	// Revision changes with the containers, the pools and the mode. It means nothing else.
 	Revision uint64 `json:"revision,omitempty,string"`
 }
@@ -47,6 +50,7 @@ type Repairs struct {
 	CPUs  uint64 `json:"cpus"`
 	Mems  uint64 `json:"mems"`
 	Quota uint64 `json:"quota"`
+	QoS   uint64 `json:"qos"` // colocation's settings
 	// Contested is the number of cgroups that another writer keeps changing now.
 	Contested int `json:"contested"`
 	// Failing is the number of cgroups that are there, and whose last write failed.

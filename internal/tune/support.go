@@ -2,6 +2,7 @@ package tune
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/kfile"
+	"github.com/corral-nri/corral/internal/resctrl"
 	"github.com/corral-nri/corral/topology"
 )
 
@@ -47,4 +49,26 @@ func Unsupported(root string, m *topology.Machine, cfg *config.Config) (problems
 		}
 	}
 	return problems
+}
+
+// UnsupportedQoS tells of the colocation settings that the host under root cannot honour in full.
+func UnsupportedQoS(root string, c *config.Colocation) (notes []string) {
+	if c.Burst == nil && c.Classes == nil {
+		return nil
+	}
+	cgroups := cgroup.Open(root)
+	if b := c.Burst; b != nil && b.Kernel && !cgroups.Has(cgroup.KnobBurst) {
+		notes = append(notes, "kernel burst has no effect on this host: it needs Linux 5.14 or later")
+	} else if b != nil && b.Kernel && b.KernelPercent > 100 {
+		notes = append(notes, fmt.Sprintf("kernel burst is 100%% of the quota, and not %d%%: a mainline kernel allows no more", b.KernelPercent))
+	}
+	for _, class := range slices.Sorted(maps.Keys(c.Classes)) {
+		if c.Classes[class].Memory != (config.MemoryQoS{}) && !cgroups.Has(cgroup.KnobMemoryMin) {
+			notes = append(notes, fmt.Sprintf("the memory settings of class %s have no effect on this host: they need cgroup v2", class))
+		}
+		if _, err := os.Stat(filepath.Join(root, resctrl.Mount, "info")); err != nil && c.Classes[class].Cache != nil {
+			notes = append(notes, fmt.Sprintf("the cache settings of class %s have no effect on this host: resctrl is not mounted", class))
+		}
+	}
+	return notes
 }

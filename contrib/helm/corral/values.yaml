@@ -26,7 +26,7 @@ nriSocket: /var/run/nri/nri.sock
 stateDir: /var/lib/corral
 
 daemon:
-  # Mounts the host's /sys and /proc writable, for irqs, governor and maxWakeLatency.
+  # Mounts the host's /sys and /proc writable, for irqs, governor, maxWakeLatency and cache classes.
   hostTuning: false
   # Needed only where a security module keeps containers from the host's cgroups.
   privileged: false
@@ -63,3 +63,11 @@ cpuPooler:
   cfsQuotas: all
   # For containerd before 2.2 and CRI-O before 1.34, where corral cannot change a command.
   insertStarter: false
+
+colocation:
+  # Lets the agent advertise batch resources, evict batch pods, and follow Katalyst's resize annotation.
+  enabled: false
+  # An empty namespace means corral's own.
+  koordinatorConfigMap:
+    namespace: ""
+    name: slo-controller-config

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/dialect"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 )
 
@@ -22,14 +23,23 @@ func (p *Policy) Mutate(pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	read, i := podspec.Read(pod, p.Handler(pod)), -1
+	read, i, counted := podspec.Read(pod, p.Handler(pod)), -1, false
+	if stamp := dialect.Stamp(p.filesFor(nil)[0], &read); stamp != "" {
+		pod.Annotations[annotation.DedicatedKey] = stamp
+	}
 	for c := range podspec.Containers(pod) {
 		if i++; read.Containers[i].UsesPooler() {
 			continue
 		}
 		// Validate reports the errors, once every webhook has had its say.
 		choices, _ := p.choices(read.Subject(&read.Containers[i]))
-		needsCorral = needsCorral || slices.ContainsFunc(choices, func(c annotation.Choice) bool { return c.Annotated && c.Placement.CPUs > 0 })
+		needsCorral = needsCorral || slices.ContainsFunc(choices, func(c dialect.Choice) bool { return c.Annotated && c.Placement.CPUs > 0 })
+		if len(choices) > 0 && choices[0].Traits.PodWide {
+			if counted || read.Containers[i].Init {
+				continue // its pod's CPUs count once
+			}
+			counted = true
+		}
 		for name, count := range p.due(choices, read.Containers[i].MilliCPU) {
 			// A larger number stays: it is room to grow in place.
 			amount := *resource.NewQuantity(max(count, c.Resources.Limits.Name(name, resource.DecimalSI).Value()), resource.DecimalSI)

@@ -12,6 +12,9 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/dialect"
+	"github.com/corral-nri/corral/internal/katalyst"
+	"github.com/corral-nri/corral/internal/koordinator"
 	"github.com/corral-nri/corral/internal/kube/tickets"
 )
 
@@ -34,12 +37,8 @@ func Candidates(files []*config.Config) []*config.Config {
 }
 
 // choices returns what a container asks for under each file that accepts it, or why none does.
-func (p *Policy) choices(s annotation.Subject) (choices []annotation.Choice, err error) {
-	files := p.Files
-	if files == nil {
-		files = []*config.Config{trusting(s.Annotations)}
-	}
-	for _, file := range files {
+func (p *Policy) choices(s annotation.Subject) (choices []dialect.Choice, err error) {
+	for _, file := range p.filesFor(s.Annotations) {
 		choice, refusal := accept(file, s)
 		if refusal == nil {
 			choices = append(choices, choice)
@@ -53,8 +52,21 @@ func (p *Policy) choices(s annotation.Subject) (choices []annotation.Choice, err
 	return nil, fmt.Errorf("container %s: %w", s.Container, err)
 }
 
-func accept(file *config.Config, s annotation.Subject) (annotation.Choice, error) {
-	choice, err := annotation.Resolve(file, s)
+func (p *Policy) filesFor(annotations map[string]string) []*config.Config {
+	if p.Files == nil {
+		return []*config.Config{trusting(annotations)}
+	}
+	return p.Files
+}
+
+// asks reports whether a pod speaks one of the dialects that name a pool or a class.
+func (p *Policy) asks(pod *corev1.Pod) bool {
+	return pod.Labels[koordinator.ClassLabel] != "" ||
+		slices.ContainsFunc(p.filesFor(nil), func(file *config.Config) bool { return dialect.Relevant(file, pod.Annotations) != nil })
+}
+
+func accept(file *config.Config, s annotation.Subject) (dialect.Choice, error) {
+	choice, err := dialect.Resolve(file, s)
 	if err == nil {
 		_, err = annotation.Processes(s.Annotations, s.Container, choice.Placement)
 	}
@@ -70,6 +82,9 @@ func accept(file *config.Config, s annotation.Subject) (annotation.Choice, error
 // trusting makes up a file that has whichever pools the annotations name, so that all else can be checked.
 func trusting(annotations map[string]string) *config.Config {
 	file := config.Default()
+	if named := katalyst.PoolOf(annotations); named != "" {
+		file.Pools = append(file.Pools, config.Pool{Name: named, Type: config.Shared})
+	}
 	for _, key := range slices.Sorted(maps.Keys(annotation.Relevant(annotations))) {
 		p, _ := config.ParsePlacement(annotations[key])
 		own := config.Pool{Name: p.Pool, Type: config.Exclusive, AllowUnrequested: true}
@@ -90,7 +105,7 @@ func listsProcesses(key string) bool {
 }
 
 // due returns a container's tickets, by resource. Where rules put it in different pools on different nodes, it has none.
-func (p *Policy) due(choices []annotation.Choice, milliCPU int64) map[corev1.ResourceName]int64 {
+func (p *Policy) due(choices []dialect.Choice, milliCPU int64) map[corev1.ResourceName]int64 {
 	due := map[corev1.ResourceName]int64{}
 	for _, choice := range choices {
 		if !strings.EqualFold(choice.Placement.Pool, choices[0].Placement.Pool) {

@@ -12,6 +12,7 @@ import (
 	"github.com/corral-nri/corral/internal/cpupooler"
 	"github.com/corral-nri/corral/internal/cpupooler/processes"
 	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/manifest"
 )
 
 // Pooler is the settings of CPU-Pooler's webhook.
@@ -137,4 +138,13 @@ func insertStarter(pod *corev1.Pod, c *corev1.Container, hostPath string) {
 	pod.Spec.Volumes = append(pod.Spec.Volumes,
 		corev1.Volume{Name: "corral-podinfo", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{annotations}}}},
 		corev1.Volume{Name: "corral-start", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: hostPath, Type: new(corev1.HostPathFile)}}})
+}
+
+func poolerType(c *manifest.Container) config.PoolType {
+	for resource := range c.PoolerLimits {
+		if cpupooler.ResourceType(resource) == config.Exclusive {
+			return config.Exclusive
+		}
+	}
+	return config.Shared
 }

@@ -7,8 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/annotation"
 	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/dialect"
+	"github.com/corral-nri/corral/internal/katalyst"
+	"github.com/corral-nri/corral/internal/koordinator"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 )
 
@@ -16,20 +20,29 @@ import (
 // add containers to its pods, and a LimitRange their requests.
 func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, err error) {
 	read := podspec.Read(pod, p.Handler(pod))
-	if annotation.Relevant(pod.Annotations) != nil && p.Files == nil {
+	asks := p.asks(pod)
+	if asks && p.Files == nil {
 		warnings = append(warnings, "corral cannot read its pool files, so the pools of this pod are neither checked nor counted")
 	}
 	var names []string
 	for _, c := range read.Containers {
+		s := read.Subject(&c)
 		if names = append(names, c.Name); template && c.MilliCPU == 0 {
-			c.MilliCPU = 1000 * bitset.Limit
+			s.MilliCPU, s.PodMilliCPU = 1000*bitset.Limit, 1000*bitset.Limit
 		}
-		if annotation.Relevant(pod.Annotations) == nil {
+		if !asks {
 			continue
+		} else if c.UsesPooler() {
+			err = dialect.CheckBesidePooler(p.filesFor(nil)[0], s, poolerType(&c))
+		} else {
+			_, err = p.choices(s)
 		}
-		if _, err := p.choices(read.Subject(&c)); err != nil {
+		if err != nil {
 			return nil, err
 		}
+	}
+	if err := koordinator.Admit(pod.Labels, podspec.Priority(pod), podspec.Batch(pod, config.Koordinator).Containers != nil); err != nil {
+		return nil, err
 	}
 	for _, stray := range annotation.Strays(pod.Annotations, names) {
 		if !template || stray.Misspelt {
@@ -42,6 +55,9 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 
 // ValidateUpdate keeps a pod within what it was admitted with.
 func (p *Policy) ValidateUpdate(before, pod *corev1.Pod) error {
+	if before.Labels[koordinator.ClassLabel] != pod.Labels[koordinator.ClassLabel] || before.Annotations[katalyst.LevelKey] != pod.Annotations[katalyst.LevelKey] {
+		return errors.New("a pod's QoS class or level cannot change; change the pod's template, or make a new pod")
+	}
 	// A sandbox that is made anew would read them.
 	if !maps.Equal(annotation.Relevant(before.Annotations), annotation.Relevant(pod.Annotations)) {
 		return errors.New("corral's annotations are read when a pod starts, and cannot change; change the pod's template, or make a new pod")
@@ -54,6 +70,9 @@ func (p *Policy) ValidateUpdate(before, pod *corev1.Pod) error {
 		choices, err := p.choices(read.Subject(&read.Containers[i]))
 		if err != nil {
 			return err
+		}
+		if choices[0].Traits.PodWide {
+			return fmt.Errorf("container %s: its pod's containers share CPUs that were counted when it started, by %s; make a new pod", c.Name, choices[0].Source)
 		}
 		for name, count := range p.due(choices, read.Containers[i].MilliCPU) {
 			if has, counted := c.Resources.Limits[name]; counted && count > has.Value() {

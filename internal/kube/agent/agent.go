@@ -25,6 +25,8 @@ type Options struct {
 	Pools           api.Ref
 	DevicePluginDir string
 	Pooler          bool
+	Colocation      bool
+	Koordinator     api.Ref
 	Listen          string
 }
 
@@ -38,13 +40,20 @@ type agent struct {
 	nodes  *api.Mirror[*corev1.Node]
 	pods   *api.Mirror[*corev1.Pod]
 	pools  *api.Mirror[*corev1.ConfigMap] // nil without the flag
+	sloMap *api.Mirror[*corev1.ConfigMap] // likewise
+
+	started time.Time
+	heard   atomic.Bool // the daemon answers
+	slo     slo
+	spared  spared
+	outbox  chan notice
 }
 
 func (a *agent) node() *corev1.Node { return a.nodes.Get("", a.Node) }
 
 // Run serves the node until ctx ends.
 func Run(ctx context.Context, client *api.Client, options Options) error {
-	a := &agent{Options: options, client: client, daemon: status.Client{StateDir: options.StateDir}}
+	a := &agent{Options: options, client: client, daemon: status.Client{StateDir: options.StateDir}, started: time.Now(), outbox: make(chan notice, mostPosted)}
 	devices := newAdvertiser(a)
 	defer devices.Offer(nil)
 	defer a.duties.Wait()
@@ -59,9 +68,19 @@ func Run(ctx context.Context, client *api.Client, options Options) error {
 		a.pools = a.mirrorConfigMap(ctx, a.Pools)
 		a.duties.Run(ctx, wake.Duty{Name: "hand the daemon its pool files", Turn: a.poolSender()})
 	}
+	if a.Koordinator.Name != "" {
+		a.sloMap = a.mirrorConfigMap(ctx, a.Koordinator)
+	}
+	// A listing that finds nothing changes nothing, so only the clock tells that it is in.
+	a.duties.Run(ctx, wake.Duty{Name: "tell the daemon of the pods", Pause: 50 * time.Millisecond, Every: 5 * time.Second, Turn: a.factSender()})
+	if a.Colocation {
+		a.duties.Run(ctx, wake.Duty{Name: "advertise batch resources", Pause: time.Second, Every: 5 * time.Second, Turn: a.advertiseOffer})
+		a.duties.Run(ctx, wake.Duty{Name: "evict batch pods", Pause: 500 * time.Millisecond, Turn: a.evict})
+		a.duties.Run(ctx, wake.Duty{Name: "resize pods", Pause: time.Second, Turn: a.resizer()})
+	}
 	a.duties.Go(func() { a.follow(ctx) })
 	a.duties.Run(ctx, wake.Duty{Name: "advertise the pools", Turn: devices.turn})
-	a.duties.Run(ctx, wake.Duty{Name: "record events", Turn: a.eventRecorder()})
+	a.duties.Run(ctx, wake.Duty{Name: "record events", Every: 10 * time.Second, Turn: a.eventRecorder()})
 	a.duties.Run(ctx, wake.Duty{Name: "annotate the node", Pause: time.Second, Turn: a.annotateNode})
 	if a.Pooler {
 		a.duties.Run(ctx, wake.Duty{Name: "mark pods as configured", Pause: 100 * time.Millisecond, Turn: a.markConfigured})
@@ -90,7 +109,8 @@ func (a *agent) follow(ctx context.Context) {
 		if cancel(); err != nil && !failing && ctx.Err() == nil {
 			logrus.WithError(err).Warn("waiting for the daemon")
 		}
-		if failing = err != nil; failing {
+		failing = err != nil
+		if a.heard.Store(!failing); failing {
 			wake.Sleep(ctx, 250*time.Millisecond)
 			continue
 		}

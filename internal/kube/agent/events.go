@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -81,9 +82,28 @@ func (n *notice) event(host string) *corev1.Event {
 	return e
 }
 
+// mostPosted bounds the events that wait for the API server.
+const mostPosted = 256
+
+// post queues a notice that no report tells of.
+func (a *agent) post(n notice) {
+	select {
+	case a.outbox <- n:
+		a.duties.Wake()
+	default:
+		logrus.WithField("reason", n.reason).Warn(n.message)
+	}
+}
+
 func (a *agent) eventRecorder() func(context.Context) error {
 	recorded := map[notice]bool{}
 	return func(ctx context.Context) error {
+		for len(a.outbox) > 0 {
+			if n := <-a.outbox; a.record(ctx, &n) != nil {
+				a.post(n)
+				return errors.New("the API server does not take them")
+			}
+		}
 		node, report := a.node(), a.report.Load()
 		if node == nil || report == nil {
 			return nil

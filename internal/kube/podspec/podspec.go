@@ -45,7 +45,8 @@ func Read(pod *corev1.Pod, handler string) manifest.Pod {
 	}
 	for c, init := range Containers(pod) {
 		read := manifest.Container{
-			Name: c.Name, Init: init, MilliCPU: Request(&c.Resources, corev1.ResourceCPU).MilliValue(), MemoryLimit: c.Resources.Limits.Memory().Value(),
+			Name: c.Name, Init: init, Sidecar: !init && len(p.Containers) < len(pod.Spec.InitContainers),
+			MilliCPU: Request(&c.Resources, corev1.ResourceCPU).MilliValue(), MemoryLimit: c.Resources.Limits.Memory().Value(),
 		}
 		for name, amount := range c.Resources.Limits {
 			if size, huge := strings.CutPrefix(string(name), corev1.ResourceHugePagesPrefix); huge && !amount.IsZero() {
@@ -98,7 +99,7 @@ func Ended(pod *corev1.Pod) bool {
 func Trim(pod *corev1.Pod) {
 	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
 	for c := range Containers(pod) {
-		*c = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+		*c = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy, ResizePolicy: c.ResizePolicy}
 	}
 	pod.Spec.Volumes, pod.Spec.Affinity, pod.Spec.EphemeralContainers, pod.Spec.Tolerations = nil, nil, nil, nil
 	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass}

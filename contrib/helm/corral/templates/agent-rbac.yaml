@@ -12,6 +12,22 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if .Values.cpuPooler.enabled }}, patch{{ end }}]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if .Values.colocation.enabled }}
+  - {apiGroups: [""], resources: [nodes/status, pods/resize], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+---
+{{- $slo := .Values.colocation.koordinatorConfigMap }}
+{{- $namespace := $slo.namespace | default .Release.Namespace }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: corral-koordinator
+  namespace: {{ $namespace }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ quote $slo.name }}], verbs: [list, watch]}
+---
+{{ include "corral.binding" (dict "root" . "kind" "Role" "name" "corral-koordinator" "in" $namespace "accounts" (list "corral-agent")) }}
+  {{- end }}
 ---
 {{ include "corral.binding" (dict "root" . "kind" "ClusterRole" "name" "corral-agent") }}
 {{- if and .Values.agent.confine (semverCompare ">=1.32.0-0" .Capabilities.KubeVersion.Version) }}
@@ -24,7 +40,7 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/resize]}
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:corral-agent"
@@ -34,7 +50,9 @@ spec:
         (request.resource.resource == "pods" ? dyn(object).spec.nodeName : object.metadata.name)
         in request.userInfo.extra["authentication.kubernetes.io/node-name"]
     - message: corral's agent may change no spec and no label
-      expression: dyn(object).spec == dyn(oldObject).spec && object.metadata.?labels == oldObject.metadata.?labels
+      expression: >-
+        (request.?subResource.orValue("") == "resize" || dyn(object).spec == dyn(oldObject).spec) &&
+        object.metadata.?labels == oldObject.metadata.?labels
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

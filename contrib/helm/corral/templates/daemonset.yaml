@@ -89,6 +89,10 @@ spec:
             - {{ printf "--state-dir=%s" $v.stateDir | quote }}
             - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
             - --cpu-pooler={{ $v.cpuPooler.enabled }}
+            {{- if $v.colocation.enabled }}
+            - --colocation
+            - --koordinator={{ $v.colocation.koordinatorConfigMap.namespace | default .Release.Namespace }}/{{ $v.colocation.koordinatorConfigMap.name }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}

@@ -73,6 +73,10 @@ webhooks:
       - name: changes-what-it-asks
         expression: >-
           object.spec != oldObject.spec && request.?subResource.orValue("") == "resize" && ({{ include "corral.asks" . | replace "\n" " " }}) ||
+          object.metadata.?labels[?"koordinator.sh/qosClass"] != oldObject.metadata.?labels[?"koordinator.sh/qosClass"] ||
+          object.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] != oldObject.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] ||
+          object.spec != oldObject.spec && object.metadata.?labels[?"koordinator.sh/qosClass"].orValue("") in ["LSE", "LSR"] &&
+          request.?subResource.orValue("") == "resize" ||
           [[object, oldObject], [oldObject, object]].exists(p, p[0].metadata.?annotations.orValue({}).exists(k,
           k.lowerAscii().startsWith("corral.nri.io") && p[1].metadata.?annotations[?k].orValue("") != p[0].metadata.annotations[k]))
   - name: workloads.corral.nri.io

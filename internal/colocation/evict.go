@@ -1,0 +1,241 @@
+package colocation
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+const (
+	mostEvicted     = 20
+	overcommitGrace = 60
+)
+
+// pauses let an eviction take effect before the same trigger fires again.
+var pauses = map[string]time.Duration{status.EvictMemory: 4 * time.Second, status.EvictStarvation: 20 * time.Second}
+
+type evicting struct {
+	pausedUntil map[string]time.Time // by reason
+	strained    map[string]time.Time // since when each pod has been past its tolerance
+}
+
+// A round holds what every trigger looks at.
+type round struct {
+	*State
+	node   *Node
+	sample *Sample
+
+	candidates []candidate
+	staying    status.Amounts // the requests of the batch pods that are not leaving
+	leaving    int64          // the memory that the others are about to free
+}
+
+type candidate struct {
+	*Pod
+	priority  int32
+	nominated bool // in the last round, and the agent may be evicting it right now
+}
+
+// evict names the pods that must go. Only the agent can evict, so without its facts there are none.
+func (s *State) evict(n *Node, sample *Sample) {
+	nominated := s.Report.Evicting
+	if s.Report.Evicting = nil; n.Facts == nil {
+		return
+	}
+	s.noteDepartures(n, nominated, sample.Time)
+	r := round{State: s, node: n, sample: sample}
+	for i := range n.Pods {
+		p := &n.Pods[i]
+		switch facts := n.Facts.Pods[p.UID]; {
+		case !p.Batch:
+		case facts == nil || facts.Leaving:
+			r.leaving += sample.Memory[p.UID]
+		default:
+			if r.staying = r.staying.Plus(p.Request); p.Evictable && !facts.Protected {
+				r.candidates = append(r.candidates, candidate{p, facts.Priority, slices.ContainsFunc(nominated, func(e status.Eviction) bool { return e.PodUID == p.UID })})
+			}
+		}
+	}
+	s.now().requests = r.staying.MilliCPU
+	// One trigger acts in a round, since its victims may satisfy the others too.
+	for _, victims := range [][]status.Eviction{r.forMemory(), r.forOveruse(), r.forStarvation(), r.forOvercommit(), r.forTolerance()} {
+		if victims != nil && !sample.Time.Before(s.evicting.pausedUntil[victims[0].Reason]) {
+			s.Report.Evicting = victims
+			return
+		}
+	}
+}
+
+func (s *State) noteDepartures(n *Node, nominated []status.Eviction, now time.Time) {
+	for _, e := range nominated {
+		if facts := n.Facts.Pods[e.PodUID]; facts == nil || facts.Leaving {
+			s.Report.Evicted = append(slices.Clip(s.Report.Evicted[max(0, len(s.Report.Evicted)+1-mostEvicted):]), e)
+			s.Report.Evictions = with(s.Report.Evictions, e.Reason, s.Report.Evictions[e.Reason]+1)
+			s.evicting.pausedUntil = with(s.evicting.pausedUntil, e.Reason, now.Add(pauses[e.Reason]))
+		}
+	}
+}
+
+func with[V any](m map[string]V, key string, value V) map[string]V {
+	changed := map[string]V{}
+	maps.Copy(changed, m)
+	changed[key] = value
+	return changed
+}
+
+func (c candidate) eviction(reason, message string) status.Eviction {
+	return status.Eviction{Namespace: c.Namespace, Pod: c.Name, PodUID: c.UID, Reason: reason, Message: message}
+}
+
+// ranked puts first those that were nominated, or a change of order would claim more victims than are needed.
+func (r *round) ranked(order func(a, b candidate) int) []candidate {
+	return slices.SortedFunc(slices.Values(r.candidates), func(a, b candidate) int {
+		return cmp.Or(falseFirst(b.nominated, a.nominated), order(a, b), cmp.Compare(b.Name, a.Name), cmp.Compare(a.UID, b.UID))
+	})
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+// cover takes candidates until they make up an amount. It passes over those that would add nothing.
+func cover(ranked []candidate, amount int64, of func(candidate) (int64, bool), reason, message string) (victims []status.Eviction) {
+	for _, c := range ranked {
+		if share, known := of(c); amount > 0 && (share > 0 || !known) {
+			victims, amount = append(victims, c.eviction(reason, message)), amount-share
+			if !known {
+				break // it may be enough
+			}
+		}
+	}
+	return victims
+}
+
+// UnderPressure reports whether so much memory is in use that batch pods must go.
+func UnderPressure(settings *config.MemoryEvict, sample *Sample) bool {
+	return settings != nil && sample.MemoryTotal > 0 && sample.MemoryUsed*100/sample.MemoryTotal >= int64(settings.Percent)
+}
+
+func (r *round) forMemory() []status.Eviction {
+	settings := r.node.Settings.Evict.Memory
+	if !UnderPressure(settings, r.sample) {
+		return nil
+	}
+	use := func(c candidate) (int64, bool) {
+		bytes, measured := r.sample.Memory[c.UID]
+		return bytes, measured
+	}
+	ranked := r.ranked(func(a, b candidate) int {
+		x, xMeasured := use(a)
+		y, yMeasured := use(b)
+		return cmp.Or(cmp.Compare(a.priority, b.priority), falseFirst(xMeasured == settings.UnmeasuredFirst, yMeasured == settings.UnmeasuredFirst), cmp.Compare(y, x))
+	})
+	percent := r.sample.MemoryUsed * 100 / r.sample.MemoryTotal
+	amount := r.sample.MemoryTotal * (percent - int64(settings.LowerPercent)) / 100
+	return cover(ranked, amount-r.leaving, use, status.EvictMemory,
+		fmt.Sprintf("%d%% of the node's memory is in use, and the threshold is %d%%; %d MiB must be freed", percent, settings.Percent, amount>>20))
+}
+
+func (r *round) forOveruse() (victims []status.Eviction) {
+	for _, c := range r.candidates {
+		use := r.sample.Memory[c.UID]
+		if r.node.Settings.Evict.Memory != nil && c.RSSThreshold > 0 && c.Request.Memory > 0 && float64(use) > c.RSSThreshold*float64(c.Request.Memory) {
+			victims = append(victims, c.eviction(status.EvictOveruse, fmt.Sprintf("it uses %d MiB, more than %g times its request", use>>20, c.RSSThreshold)))
+		}
+	}
+	return victims
+}
+
+func cpuRequest(c candidate) (int64, bool) { return c.Request.MilliCPU, true }
+
+// forStarvation needs both the window's mean and the latest reading to agree.
+func (r *round) forStarvation() []status.Eviction {
+	settings := r.node.Settings.Evict.Starvation
+	if settings == nil || settings.AgainstOffer && r.Report.Offer == nil {
+		return nil
+	}
+	if settings.AgainstOffer {
+		r.now().limit = r.Report.Offer.MilliCPU
+	}
+	excess := func(readings []reading) int64 {
+		limit, requests := mean(readings, func(r *reading) int64 { return r.limit }), mean(readings, func(r *reading) int64 { return r.requests })
+		busy := 100*mean(readings, func(r *reading) int64 { return r.batch }) >= limit*int64(settings.UsagePercent) || 0 < limit && limit < 1000
+		if !busy || 100*limit > requests*int64(settings.LowerPercent) {
+			return 0
+		}
+		return requests*int64(settings.UpperPercent)/100 - limit
+	}
+	window := r.within(settings.Window)
+	if 3*time.Duration(len(window))*Period(&r.node.Settings) < settings.Window {
+		return nil
+	}
+	strain := func(c candidate) (use float64) {
+		for _, container := range c.Containers {
+			use += float64(r.sample.CPU[container.ID])
+		}
+		return use / float64(max(1, c.Request.MilliCPU))
+	}
+	ranked := r.ranked(func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(strain(b), strain(a)))
+	})
+	return cover(ranked, min(excess(window), excess(r.within(0))), cpuRequest, status.EvictStarvation,
+		fmt.Sprintf("batch pods request %dm, and can have %dm", r.staying.MilliCPU, r.now().limit))
+}
+
+func (r *round) forOvercommit() []status.Eviction {
+	settings, offer := r.node.Settings.Evict.Overcommit, r.Report.Offer
+	if settings == nil || offer == nil {
+		return nil
+	}
+	for _, resource := range []struct {
+		name  string
+		ratio float64
+		of    func(status.Amounts) int64
+	}{{"CPU", settings.CPU, func(a status.Amounts) int64 { return a.MilliCPU }}, {"memory", settings.Memory, func(a status.Amounts) int64 { return a.Memory }}} {
+		ranked := r.ranked(func(a, b candidate) int { return cmp.Compare(resource.of(b.Request), resource.of(a.Request)) })
+		victims := cover(ranked, resource.of(r.staying)-int64(resource.ratio*float64(resource.of(offer.Amounts))),
+			func(c candidate) (int64, bool) { return resource.of(c.Request), true }, status.EvictOvercommit,
+			fmt.Sprintf("batch pods request more than %g times the %s on offer", resource.ratio, resource.name))
+		for i := range victims {
+			victims[i].GraceSeconds = overcommitGrace
+		}
+		if victims != nil {
+			return victims
+		}
+	}
+	return nil
+}
+
+func (r *round) forTolerance() (victims []status.Eviction) {
+	settings, before := r.node.Settings.Evict.Tolerance, r.evicting.strained
+	if r.evicting.strained = nil; settings == nil {
+		return nil
+	}
+	r.evicting.strained = map[string]time.Time{}
+	requests, cpus := r.staying.MilliCPU, max(1, ceilDiv(r.now().limit, 1000))
+	for _, c := range r.ranked(func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.Request.MilliCPU, a.Request.MilliCPU), cmp.Compare(a.priority, b.priority))
+	}) {
+		rate, tolerated := float64(ceilDiv(requests, 1000))/float64(cpus), min(cmp.Or(c.Tolerance, settings.MaxRate), settings.MaxRate)
+		if rate <= tolerated {
+			continue
+		}
+		since := cmp.Or(before[c.UID], r.sample.Time)
+		if r.evicting.strained[c.UID] = since; r.sample.Time.Sub(since) > settings.After {
+			victims = append(victims, c.eviction(status.EvictTolerance, fmt.Sprintf("batch pods request %.3g times their %d CPUs, and it tolerates %g", rate, cpus, tolerated)))
+			requests -= c.Request.MilliCPU
+		}
+	}
+	return victims
+}

@@ -1,0 +1,154 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/kube/resize"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// offerOf returns what to advertise now, which may be nothing, or false if it is too early to say.
+// heard is whether the daemon still answers, and so would say if its measurements were stale.
+func offerOf(report *status.Report, heard bool, now time.Time) (*status.Offer, bool) {
+	switch c := report.Colocation; {
+	case report.Mode == status.Released:
+		return nil, true
+	case c != nil && c.Offer != nil && (heard || now.Before(c.Offer.Expires)):
+		return c.Offer, true
+	case !heard:
+		return nil, true
+	default:
+		return nil, report.HasFacts && (c == nil || !c.Measuring)
+	}
+}
+
+// resourceChanges returns the node's batch resources that differ from an offer; nil removes one.
+// Each dialect is offered what the other's pods have not taken, so that nothing is sold twice.
+func resourceChanges(node *corev1.Node, offer *status.Offer, pods []*corev1.Pod) (changes map[corev1.ResourceName]*resource.Quantity) {
+	for dialect, other := range map[config.Dialect]config.Dialect{config.Koordinator: config.Katalyst, config.Katalyst: config.Koordinator} {
+		var taken status.Amounts
+		for _, pod := range pods {
+			if !podspec.Ended(pod) {
+				taken = taken.Plus(podspec.Batch(pod, other).Request)
+			}
+		}
+		for i, name := range podspec.BatchNames[dialect] {
+			have, listed := node.Status.Allocatable[name]
+			if offer == nil || !slices.Contains(offer.As, dialect) {
+				if _, counted := node.Status.Capacity[name]; listed || counted {
+					podspec.Set(&changes, name, nil)
+				}
+			} else if want := max(0, [2]int64{offer.MilliCPU - taken.MilliCPU, offer.Memory - taken.Memory}[i]); !listed || have.Value() != want {
+				podspec.Set(&changes, name, resource.NewQuantity(want, resource.DecimalSI))
+			}
+		}
+	}
+	return changes
+}
+
+func (a *agent) advertiseOffer(ctx context.Context) error {
+	node, report := a.node(), a.report.Load()
+	if node == nil || !a.pods.Synced() || report == nil && time.Since(a.started) < time.Minute {
+		return nil
+	}
+	var offer *status.Offer
+	if known := false; report != nil {
+		offer, known = offerOf(report, a.heard.Load(), time.Now())
+		if settings, _ := a.koordinator(node); !known || offer == nil && settings.OfferUnknown && a.placing() != nil {
+			return nil
+		}
+	}
+	changes := resourceChanges(node, offer, a.pods.All())
+	if changes == nil {
+		return nil
+	}
+	type lists = map[string]map[corev1.ResourceName]*resource.Quantity
+	patch, err := json.Marshal(map[string]lists{"status": {"capacity": changes, "allocatable": changes}})
+	if err == nil {
+		_, err = a.client.Nodes().Patch(ctx, a.Node, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	return err
+}
+
+func aboutPod(pod *corev1.Pod) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+func (a *agent) evict(ctx context.Context) (failures error) {
+	report := a.placing()
+	if report == nil || report.Colocation == nil || !a.heard.Load() {
+		return nil
+	}
+	for _, order := range report.Colocation.Evicting {
+		pod := a.pods.Get(order.Namespace, order.Pod)
+		if pod == nil || string(pod.UID) != order.PodUID || pod.DeletionTimestamp != nil || a.spared.has(pod.UID) {
+			continue
+		}
+		eviction := &policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(order.PodUID)},
+		}
+		if order.GraceSeconds > 0 {
+			eviction.DeleteOptions.GracePeriodSeconds = &order.GraceSeconds
+		}
+		eviction.SetGroupVersionKind(policyv1.SchemeGroupVersion.WithKind("Eviction"))
+		body, _ := json.Marshal(eviction) // cannot fail
+		err := a.client.Pods("").GetClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+			SetHeader("Content-Type", "application/json").Body(body).MaxRetries(0).Do(ctx).Error()
+		switch {
+		case err == nil:
+			a.post(notice{aboutPod(pod), true, "Evicted", "corral evicted this batch pod: " + order.Message, ""})
+		case apierrors.IsNotFound(err) || apierrors.IsConflict(err):
+		case apierrors.IsTooManyRequests(err) || apierrors.IsForbidden(err) || apierrors.IsInternalError(err):
+			a.spared.add(pod.UID, a.duties.Wake)
+			a.post(notice{aboutPod(pod), true, "EvictionRefused", "corral goes on to other batch pods: " + err.Error(), ""})
+		default:
+			failures = errors.Join(failures, err)
+		}
+	}
+	return failures
+}
+
+// resizer tries each version of a pod's annotation until it is applied, or refused.
+func (a *agent) resizer() func(context.Context) error {
+	refused := map[types.UID]string{}
+	return func(ctx context.Context) (failures error) {
+		before := refused
+		refused = map[types.UID]string{}
+		for _, pod := range a.pods.All() {
+			asked := pod.Annotations[resize.ResourcesKey] + pod.Annotations[resize.PolicyKey]
+			if asked == "" || podspec.Ended(pod) {
+				continue
+			} else if before[pod.UID] == asked {
+				refused[pod.UID] = asked
+				continue
+			}
+			changes, err := resize.Pending(pod)
+			if changes != nil {
+				patch, _ := json.Marshal(map[string]map[string][]resize.Change{"spec": {"containers": changes}}) // cannot fail
+				_, err = a.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
+			}
+			if changes != nil && !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err) && !apierrors.IsNotFound(err) {
+				failures = errors.Join(failures, err)
+			} else if err != nil {
+				refused[pod.UID] = asked
+				a.post(notice{aboutPod(pod), true, "ResizeRefused", fmt.Sprintf("Annotation %s: %v", resize.ResourcesKey, err), ""})
+			}
+		}
+		return failures
+	}
+}

@@ -1,0 +1,78 @@
+package podspec
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/katalyst"
+	"github.com/corral-nri/corral/internal/koordinator"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// BatchNames are a dialect's two resources, of CPU in thousandths and of memory.
+var BatchNames = map[config.Dialect][2]corev1.ResourceName{
+	config.Koordinator: {koordinator.BatchCPU, koordinator.BatchMemory},
+	config.Katalyst:    {katalyst.ReclaimedCPU, katalyst.ReclaimedMemory},
+}
+
+// Native returns the CPU and memory of a list.
+func Native(list corev1.ResourceList) status.Amounts {
+	return status.Amounts{MilliCPU: list.Cpu().MilliValue(), Memory: list.Memory().Value()}
+}
+
+func batch(list corev1.ResourceList, dialects []config.Dialect) (sum status.Amounts) {
+	value := func(name corev1.ResourceName) int64 { return list.Name(name, "").Value() }
+	for _, dialect := range dialects {
+		own := status.Amounts{MilliCPU: value(BatchNames[dialect][0]), Memory: value(BatchNames[dialect][1])}
+		if dialect == config.Koordinator {
+			own = status.Amounts{MilliCPU: cmp.Or(own.MilliCPU, value(koordinator.OldBatchCPU)), Memory: cmp.Or(own.Memory, value(koordinator.OldBatchMemory))}
+		}
+		sum = sum.Plus(own)
+	}
+	return sum
+}
+
+// Batch returns a pod's resources of some dialects. Its request is the larger of
+// its containers' sum and of any init container, and then its overhead.
+func Batch(pod *corev1.Pod, dialects ...config.Dialect) (resources status.BatchResources) {
+	for c, init := range Containers(pod) {
+		if r := (status.Range{Request: batch(c.Resources.Requests, dialects), Limit: batch(c.Resources.Limits, dialects)}); r != (status.Range{}) {
+			r.Request = status.Amounts{MilliCPU: cmp.Or(r.Request.MilliCPU, r.Limit.MilliCPU), Memory: cmp.Or(r.Request.Memory, r.Limit.Memory)}
+			resources.Add(c.Name, r, init)
+		}
+	}
+	if resources.Containers != nil {
+		resources.Request = resources.Request.Plus(Native(pod.Spec.Overhead))
+	}
+	return resources
+}
+
+// Sum returns a pod's own request by Katalyst's rule: the larger of its containers' sum with its overhead, and of any init container.
+func Sum(pod *corev1.Pod) status.Amounts {
+	sum, largestInit := Native(pod.Spec.Overhead), status.Amounts{}
+	for c, init := range Containers(pod) {
+		if init {
+			largestInit = largestInit.Max(Native(c.Resources.Requests))
+		} else {
+			sum = sum.Plus(Native(c.Resources.Requests))
+		}
+	}
+	return sum.Max(largestInit)
+}
+
+// Priority returns a pod's priority, or 0.
+func Priority(pod *corev1.Pod) int32 { return *cmp.Or(pod.Spec.Priority, new(int32)) }
+
+// Protected reports whether a pod is critical, or has one of the keys as a label or an annotation.
+func Protected(pod *corev1.Pod, keys []string) bool {
+	const criticalPriority = 2_000_000_000
+	has := func(key string) bool {
+		_, annotated := pod.Annotations[key]
+		_, labelled := pod.Labels[key]
+		return annotated || labelled
+	}
+	return Priority(pod) >= criticalPriority || has(corev1.MirrorPodAnnotationKey) || slices.ContainsFunc(keys, has)
+}

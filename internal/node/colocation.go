@@ -1,0 +1,123 @@
+package node
+
+import (
+	"reflect"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/bitset"
+	"github.com/corral-nri/corral/internal/colocation"
+	"github.com/corral-nri/corral/internal/dialect"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// lending is the node's side of colocation.
+type lending struct {
+	facts    *status.Facts
+	settings config.Colocation // the pool file's, over the agent's
+	limits   colocation.Limits
+	memory   int64 // the machine's
+	canIdle  bool
+}
+
+// SetCanIdle says whether the kernel has cpu.idle.
+func (n *Node) SetCanIdle(can bool) { n.canIdle = can }
+
+// Settings returns the colocation settings in force.
+func (n *Node) Settings() *config.Colocation { return &n.settings }
+
+// Facts returns the agent's latest, or nil.
+func (n *Node) Facts() *status.Facts { return n.facts }
+
+func (n *Node) hints() (hints annotation.NodeHints) {
+	if n.facts != nil {
+		hints = n.facts.Hints
+	}
+	return hints
+}
+
+func (n *Node) mergeSettings() {
+	if n.settings, n.memory = n.Layout().Config().Colocation, 0; n.facts != nil {
+		n.settings = n.settings.Over(n.facts.Settings)
+	}
+	for _, node := range n.Layout().Machine().Nodes {
+		n.memory += node.Memory
+	}
+}
+
+// SetFacts takes the agent's word, which it must not change afterwards.
+func (n *Node) SetFacts(facts *status.Facts) {
+	before, settings, hints := n.facts, n.settings, n.hints()
+	n.facts = facts
+	if n.mergeSettings(); n.hints() != hints {
+		n.SetLayout(n.Layout()) // which places the shared containers afresh
+		return
+	}
+	all := before == nil || !reflect.DeepEqual(settings, n.settings)
+	for _, p := range n.pods {
+		if all || !reflect.DeepEqual(before.Pods[p.UID], facts.Pods[p.UID]) {
+			n.touchAll(p)
+		}
+	}
+}
+
+// SetLimits takes the engine's decisions.
+func (n *Node) SetLimits(limits colocation.Limits) {
+	before := n.limits
+	if n.limits = limits; limits.CPUs != before.CPUs {
+		for _, view := range n.pools {
+			view.cpus = bitset.Set{}
+		}
+	}
+	for _, quotas := range []map[string]int64{before.Quotas, limits.Quotas} {
+		for id := range quotas {
+			if c := n.containers[id]; c != nil && before.Quotas[id] != limits.Quotas[id] {
+				n.touch(c)
+			}
+		}
+	}
+}
+
+func (n *Node) isReclaimed(pool string) bool {
+	p := n.Layout().Config().Pool(pool)
+	return p != nil && p.Type == config.Reclaimed
+}
+
+// Snapshot returns what the engine decides on. It shares nothing that the node will change.
+func (n *Node) Snapshot() *colocation.Node {
+	s := &colocation.Node{Settings: n.settings, Machine: n.Layout().Machine(), Facts: n.facts, Pods: make([]colocation.Pod, 0, len(n.pods))}
+	pool := config.SharedPool
+	if reclaimed := n.Layout().Config().FirstOf(config.Reclaimed); reclaimed != nil {
+		pool = reclaimed.Name
+	}
+	if s.Lendable = bitset.From(n.allocator.CPUsOf(pool)); n.released {
+		s.Settings = config.Colocation{}
+	}
+	all := make([]colocation.Container, 0, len(n.containers))
+	for _, p := range n.pods {
+		first := len(all)
+		to := colocation.Pod{
+			UID: p.UID, Namespace: p.Namespace, Name: p.Name, Cgroup: p.Cgroup.Dir, Batch: true, Evictable: true,
+			Tolerance: p.extras.Tolerance, RSSThreshold: p.extras.RSSThreshold,
+		}
+		for _, c := range p.containers {
+			to.Batch, to.Evictable, to.Exclusive = to.Batch && c.batch, to.Evictable && c.source != dialect.BestEffortSource, to.Exclusive || c.exclusive()
+			if !c.started || c.Cgroup.Dir == "" {
+				continue
+			}
+			m := n.member(c)
+			own := colocation.Container{ID: c.ID, Cgroup: c.Cgroup.Dir, Class: c.class(), Batch: c.batch, Range: m.Effective(), Exclusive: c.exclusive()}
+			if burst := n.burstOf(c); burst != nil && burst.Quota && own.Limit.MilliCPU > 0 {
+				own.Burst = burst
+			}
+			all, to.Request = append(all, own), to.Request.Plus(own.Request)
+		}
+		if facts := n.factsOf(p); facts != nil && facts.Batch.Containers != nil {
+			to.Request = facts.Batch.Request
+		}
+		if to.Containers = all[first:]; len(to.Containers) > 0 {
+			s.Pods = append(s.Pods, to)
+		}
+	}
+	return s
+}

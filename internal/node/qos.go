@@ -1,0 +1,183 @@
+package node
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/cgroup"
+	"github.com/corral-nri/corral/internal/colocation"
+	"github.com/corral-nri/corral/internal/koordinator"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// knobLog is what has been announced of the knobs above the containers.
+type knobLog struct {
+	podKnobs  map[string]podKnobs              // by the pod cgroup's folder
+	protected map[string]colocation.Protection // by the folder of each of their ancestors
+}
+
+type podKnobs struct {
+	pod   *pod
+	knobs cgroup.Settings
+}
+
+func (c *container) class() config.Class {
+	switch labelled := koordinator.Classes[c.pod.Labels[koordinator.ClassLabel]]; {
+	case c.batch:
+		return config.Batch
+	case labelled != "":
+		return labelled
+	case c.exclusive() || c.pod.QoS == config.Guaranteed:
+		return config.Critical
+	case c.pod.QoS == config.BestEffort:
+		return config.Batch
+	}
+	return config.Service
+}
+
+func (n *Node) factsOf(p *pod) *status.PodFacts {
+	if n.facts == nil {
+		return nil
+	}
+	return n.facts.Pods[p.UID]
+}
+
+// lent returns a pod's batch resources. Its annotation is only the word of its author, so the agent's counts for more.
+func (n *Node) lent(p *pod) status.BatchResources {
+	if facts := n.factsOf(p); facts != nil {
+		return facts.Batch
+	}
+	return koordinator.BatchResources(p.Annotations)
+}
+
+// burstOf returns the settings of a service with a CPU limit, or nil.
+func (n *Node) burstOf(c *container) *config.Burst {
+	if n.settings.Burst == nil || c.Quota <= 0 || c.batch || c.exclusive() {
+		return nil
+	}
+	if c.pod.Annotations == nil {
+		return n.settings.Burst
+	}
+	return new(koordinator.Burst(c.pod.Annotations, *n.settings.Burst))
+}
+
+func (n *Node) member(c *container) colocation.Member {
+	m := colocation.Member{Batch: c.batch, InIdlePod: c.pod.idle, Quota: n.limits.Quotas[c.ID]}
+	m.Native.Request.MilliCPU, m.Native.Limit.Memory = c.MilliCPU, c.MemoryLimit
+	if facts := n.factsOf(c.pod); facts != nil {
+		m.Native.Request.Memory = facts.Requests[c.Name].Memory
+	} else if c.pod.QoS == config.Guaranteed {
+		m.Native.Request.Memory = c.MemoryLimit
+	}
+	if c.batch {
+		m.Lent = n.lent(c.pod).Containers[c.Name]
+	}
+	if !c.exclusive() {
+		m.Native.Limit.MilliCPU = colocation.MilliCPUOf(max(0, c.Quota))
+	}
+	return m
+}
+
+func (n *Node) knobs(c *container) cgroup.Settings {
+	if n.released || !c.batch && !c.pod.tuned && n.settings.Burst == nil && n.settings.Classes == nil {
+		return nil
+	}
+	m := n.member(c)
+	m.Memory, _ = koordinator.Memory(c.pod.Annotations, n.settings.Classes[c.class()].Memory)
+	if own := c.pod.extras.BurstPercent; own != nil && !c.batch {
+		m.BurstPercent = *own
+	} else if burst := n.burstOf(c); burst != nil && burst.Kernel {
+		m.BurstPercent = burst.KernelPercent
+	}
+	return m.Knobs(n.memory)
+}
+
+// followIdleness touches the containers of each pod whose cgroup becomes idle, or stops being so.
+func (n *Node) followIdleness() {
+	pods := map[*pod]struct{}{}
+	for c := range n.touched {
+		if c.batch || c.pod.idle {
+			pods[c.pod] = struct{}{}
+		}
+	}
+	for _, p := range n.liftChanged {
+		pods[p] = struct{}{}
+	}
+	for p := range pods {
+		idle, facts := n.canIdle && !n.released && len(p.containers) > 0 && p.Cgroup.Dir != "", n.factsOf(p)
+		for _, c := range p.containers {
+			// An idle cgroup refuses the weight that the kubelet writes for a resize.
+			resizing := facts != nil && p.QoS != config.BestEffort && facts.Requests[c.Name].MilliCPU > c.MilliCPU+1 && n.lent(p).Containers == nil
+			idle = idle && c.batch && !resizing
+		}
+		if p.idle != idle {
+			p.idle = idle
+			n.touchAll(p)
+		}
+	}
+}
+
+// notePodKnobs has a pod's target announced, if it has knobs or may get some.
+func (n *Node) notePodKnobs(p *pod, containerHasKnobs bool) {
+	if dir := p.Cgroup.Dir; dir != "" && (containerHasKnobs || p.idle || n.podKnobs[dir].pod == p) {
+		n.liftChanged[dir] = p
+	}
+}
+
+// knobsOfPod works out a pod's knobs, and adds the targets of the ancestors whose sums that changes.
+func (n *Node) knobsOfPod(p *pod, ancestors map[string]Target) cgroup.Settings {
+	dir := p.Cgroup.Dir
+	before := n.podKnobs[dir]
+	if len(p.containers) == 0 && before.pod != p {
+		return before.knobs // a newer sandbox has the cgroup
+	}
+	parent := colocation.Parent{Idle: p.idle}
+	var containers []cgroup.Settings
+	batch, limited := len(p.containers) > 0, p.Quota > 0 && n.lifted[dir] == nil
+	for _, c := range p.containers {
+		containers, batch = append(containers, n.knobs(c)), batch && c.batch
+		parent.MilliCPU, parent.Quota = parent.MilliCPU+c.MilliCPU, parent.Quota+c.Quota
+	}
+	// The sandbox has the sums from before any resize.
+	if parent.MilliCPU, parent.Quota = cmp.Or(parent.MilliCPU, p.MilliCPU), max(parent.Quota, p.Quota); !limited {
+		parent.Quota = 0
+	}
+	if batch && p.QoS == config.BestEffort && !n.released { // any other has limits of the kubelet's
+		parent.LentLimit = n.lent(p).Limit
+	}
+	knobs := parent.Knobs(containers)
+	if n.podKnobs[dir] = (podKnobs{p, knobs}); knobs == nil {
+		delete(n.podKnobs, dir)
+	}
+	from, to := colocation.ProtectionOf(before.knobs), colocation.ProtectionOf(knobs)
+	for above := path.Dir(dir); from != to && above != "/"; above = path.Dir(above) {
+		sum := n.protected[above]
+		sum.Min, sum.Low = sum.Min+to.Min-from.Min, sum.Low+to.Low-from.Low
+		n.protected[above] = sum
+		ancestors[above] = Target{Key: Key{KindPod, above}, Cgroup: cgroup.Path{Dir: above}, Started: true, Knobs: sum.Knobs()}
+	}
+	return knobs
+}
+
+// qosWarnings tells of a container's own settings that have no effect.
+func (n *Node) qosWarnings(c *container) []string {
+	_, unsupported := koordinator.Memory(c.pod.Annotations, config.MemoryQoS{})
+	return slices.Concat(c.pod.extras.Unsupported, unsupported)
+}
+
+func (n *Node) touchAll(p *pod) {
+	for _, c := range p.containers {
+		n.touch(c)
+	}
+}
+
+func (p *pod) hasBatch() bool {
+	for _, c := range p.containers {
+		if c.batch {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,41 @@
+// Package quantity reads Kubernetes' amounts, such as 500m and 1Gi.
+package quantity
+
+import (
+	"math/big"
+	"strings"
+)
+
+var (
+	decimalSuffixes = map[string]string{"n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12", "P": "e15", "E": "e18"}
+	binarySuffixes  = map[string]uint{"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+)
+
+// Parse returns a Kubernetes quantity times scale, rounded up.
+// Kubernetes' own parser would add a megabyte to the daemon.
+func Parse(text string, scale int64) (amount int64, ok bool) {
+	const longest, longestExponent = 40, len("e+18")
+	suffix := strings.TrimLeft(strings.TrimPrefix(text, "+"), "0123456789.")
+	number, factor := strings.TrimSuffix(text, suffix), big.NewInt(scale)
+	if exponent, found := decimalSuffixes[suffix]; found {
+		number += exponent
+	} else if shift, found := binarySuffixes[suffix]; found {
+		factor.Lsh(factor, shift)
+	} else if suffix != "" && len(suffix) <= longestExponent && (suffix[0] == 'e' || suffix[0] == 'E') {
+		number += suffix
+	} else if suffix != "" {
+		return 0, false
+	}
+	if len(number) > longest {
+		return 0, false
+	}
+	value, ok := new(big.Rat).SetString(number)
+	if !ok {
+		return 0, false
+	}
+	whole, rest := factor.QuoRem(factor.Mul(factor, value.Num()), value.Denom(), new(big.Int))
+	if whole.Add(whole, big.NewInt(int64(rest.Sign()))); !whole.IsInt64() {
+		return 0, false
+	}
+	return whole.Int64(), true
+}
