@@ -63,7 +63,8 @@ func (c *Cluster) WaitCorral(ctx context.Context) error {
 	return c.Eventually(ctx, c.CheckWebhook)
 }
 
-// CheckWebhook passes if the webhook marks an exclusive pod, in a dry run.
+// CheckWebhook passes if the webhook marks an exclusive pod in a dry run, or denies it:
+// not every pool file has such a pool.
 func (c *Cluster) CheckWebhook(ctx context.Context) error {
 	type object = map[string]any
 	pod := object{
@@ -74,6 +75,9 @@ func (c *Cluster) CheckWebhook(ctx context.Context) error {
 	}
 	var admitted string
 	if err := c.Do(ctx, http.MethodPost, "/api/v1/namespaces/default/pods?dryRun=All", pod, &admitted); err != nil {
+		if strings.Contains(err.Error(), "denied the request") {
+			return nil
+		}
 		return err
 	}
 	if !strings.Contains(admitted, "required-plugins.noderesource.dev") {

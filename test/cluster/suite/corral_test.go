@@ -25,9 +25,14 @@ const (
 
 // status is the part of `corral status -o json` that the tests read.
 type status struct {
-	Connected bool
-	Config    struct{ Path, Error string }
-	Pools     []struct{ Name string }
+	Connected  bool
+	Config     struct{ Path, Error string }
+	Pools      []struct{ Name string }
+	Colocation struct {
+		Offer       struct{ MilliCPU int64 }
+		Suppression struct{ Why string }
+		Evicted     []struct{ Namespace, Pod string }
+	}
 }
 
 func (s status) has(pool string) bool {
