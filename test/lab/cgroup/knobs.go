@@ -39,10 +39,10 @@ func (k Knob) String() string {
 // V2 says whether the host has cgroup v2 alone.
 func V2() bool { return cgroups.IsCgroup2UnifiedMode() }
 
-// WeightOf is what Weight holds once runc has applied that many shares.
+// WeightOf is what Weight holds for that many shares, by the kubelet's formula.
 func WeightOf(shares int64) int64 {
 	if V2() {
-		return int64(cgroups.ConvertCPUSharesToCgroupV2Value(uint64(shares)))
+		return 1 + (shares-2)*9999/262142
 	}
 	return shares
 }
