@@ -127,6 +127,10 @@ func tooManyPools() string {
 var goodFiles = []string{
 	everyKey,
 	"",
+	"nodeSelector: {role: rt}",
+	"colocation: {offer: {}, suppress: {}, burst: {}, evict: {memory: {}, starvation: {}, tolerance: {}, overcommit: 'cpu=0.8,,memory=2'}}",
+	"colocation: {period: 500ms, classes: {batch: {memory: {highPercent: 80}, cache: {endPercent: 30}}}}",
+	"katalyst: {aliases: {reclaimed_cores: {tier: batch}}, defaults: {numa_binding: 'true'}}",
 	"reserved: {cpus: []}",
 	`reserved: {cpus: ""}`,
 	"pools: {a: {type: shared, cpus: 3, namespaces: web}, b: {type: exclusive, cpus: [4, 6-7], maxWakeLatency: 0, hold: container, irqs: stay}}",
@@ -137,6 +141,10 @@ var goodFiles = []string{
 
 // malformedFiles are refused by the schema too. Each has exactly one problem.
 var malformedFiles = map[string]string{
+	"colocation: {supress: {}}":                      `did you mean "suppress"?`,
+	"colocation: {suppress: {percent: 101}}":         "colocation.suppress.percent: must be a whole number from 0 to 100",
+	"colocation: {period: 1}":                        "must be a duration from 100ms",
+	"colocation: {evict: {tolerance: {maxRate: 0}}}": "must be a number above 0",
 	"pool: {}":                     `line 1: unknown key "pool"; did you mean "pools"?`,
 	"pools:\n":                     "line 1: pools: has no value",
 	tooManyPools():                 "more than 256 pools",

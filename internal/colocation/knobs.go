@@ -98,6 +98,7 @@ func memoryKnobs(q config.MemoryQoS, request, limit int64) (knobs cgroup.Setting
 // Parent is a pod, as its cgroup's knobs depend on it.
 type Parent struct {
 	Idle      bool
+	CanIdle   bool           // the kernel has cpu.idle
 	MilliCPU  int64          // its request
 	Quota     int64          // as the kubelet set it; 0 means none, or lifted
 	LentLimit status.Amounts // of batch resources
@@ -105,9 +106,11 @@ type Parent struct {
 
 // Knobs returns a pod's settings, given those of its containers.
 func (p *Parent) Knobs(containers []cgroup.Settings) (knobs cgroup.Settings) {
-	if p.Idle {
+	if shares := int64(cgroup.SharesOf(p.MilliCPU)); p.Idle && !p.CanIdle {
+		knobs = append(knobs, set(cgroup.KnobShares, leastShares, shares))
+	} else if p.Idle {
 		// The kernel forgets the weight of an idle cgroup.
-		knobs = append(knobs, set(cgroup.KnobIdle, 1, 0), set(cgroup.KnobShares, cgroup.Untouched, int64(cgroup.SharesOf(p.MilliCPU))))
+		knobs = append(knobs, set(cgroup.KnobIdle, 1, 0), set(cgroup.KnobShares, cgroup.Untouched, shares))
 	}
 	sums := map[cgroup.Knob]int64{}
 	for _, own := range containers {

@@ -57,7 +57,7 @@ spec:
 		Labels: map[string]string{"v": "1.10"}, Annotations: map[string]string{"corral.nri.io/pod": "rt"},
 		Containers: []Container{
 			{Name: "setup", Init: true, MilliCPU: 250},
-			{Name: "proxy"},
+			{Name: "proxy", Sidecar: true},
 			{Name: "app", MilliCPU: 1500, MemoryLimit: 1 << 30, Hugepages: map[int64]int64{2 << 20: 64 << 20}, Env: map[string]string{"A": "b"}},
 		},
 	}}

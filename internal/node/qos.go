@@ -106,11 +106,11 @@ func (n *Node) followIdleness() {
 		pods[p] = struct{}{}
 	}
 	for p := range pods {
-		idle, facts := n.canIdle && !n.released && len(p.containers) > 0 && p.Cgroup.Dir != "", n.factsOf(p)
+		// An idle cgroup refuses the weight that the kubelet writes for a resize.
+		facts := n.factsOf(p)
+		idle := !n.released && len(p.containers) > 0 && p.Cgroup.Dir != "" && (facts == nil || !facts.Resizing)
 		for _, c := range p.containers {
-			// An idle cgroup refuses the weight that the kubelet writes for a resize.
-			resizing := facts != nil && p.QoS != config.BestEffort && facts.Requests[c.Name].MilliCPU > c.MilliCPU+1 && n.lent(p).Containers == nil
-			idle = idle && c.batch && !resizing
+			idle = idle && c.batch
 		}
 		if p.idle != idle {
 			p.idle = idle
@@ -133,7 +133,7 @@ func (n *Node) knobsOfPod(p *pod, ancestors map[string]Target) cgroup.Settings {
 	if len(p.containers) == 0 && before.pod != p {
 		return before.knobs // a newer sandbox has the cgroup
 	}
-	parent := colocation.Parent{Idle: p.idle}
+	parent := colocation.Parent{Idle: p.idle, CanIdle: n.canIdle}
 	var containers []cgroup.Settings
 	batch, limited := len(p.containers) > 0, p.Quota > 0 && n.lifted[dir] == nil
 	for _, c := range p.containers {

@@ -16,6 +16,7 @@ type PodSpec struct {
 	QoS                  string // "burstable" or "besteffort"; empty is Guaranteed
 	RuntimeHandler       string
 	Labels, Annotations  map[string]string
+	MilliCPU             int64 // its request
 	Quota                int64 // of its cgroup; 0 means none
 }
 
@@ -85,7 +86,7 @@ func (p *Pod) message() *api.PodSandbox {
 	return &api.PodSandbox{
 		Id: p.ID, Uid: p.UID, Name: p.Name, Namespace: p.Namespace, RuntimeHandler: p.RuntimeHandler, Labels: p.Labels, Annotations: p.Annotations,
 		Linux: &api.LinuxPodSandbox{
-			CgroupParent: pick(p.r.CRIO && p.r.Systemd, p.slice(), p.Cgroup.dir), PodResources: Resources{Quota: p.Quota}.message(),
+			CgroupParent: pick(p.r.CRIO && p.r.Systemd, p.slice(), p.Cgroup.dir), PodResources: Resources{Quota: p.Quota, Shares: CPU(p.MilliCPU, 0).Shares}.message(),
 		},
 	}
 }

@@ -69,6 +69,7 @@ type PodFacts struct {
 	Priority  int32              `json:",omitempty"`
 	Protected bool               `json:",omitempty"` // from eviction
 	Leaving   bool               `json:",omitempty"`
+	Resizing  bool               `json:",omitempty"` // its CPU request is about to change
 	Request   Amounts            `json:",omitzero"`
 	Requests  map[string]Amounts `json:",omitempty"` // by container
 	Batch     BatchResources     `json:",omitzero"`

@@ -13,8 +13,8 @@ import (
 	"github.com/corral-nri/corral/internal/cpuuse"
 )
 
-// fullEvery is how many rounds pass between two readings of every pod.
-const fullEvery = 10
+// The rounds between two readings of every pod's use, and of the throttling of a service that has had none lately.
+const fullEvery, calmEvery = 10, 4
 
 // Sampler turns counters into rates, so it remembers the last of each.
 type Sampler struct {
@@ -25,10 +25,11 @@ type Sampler struct {
 }
 
 type counters struct {
-	round     int // in which it was last seen
-	read      time.Time
-	cpu       time.Duration
-	throttles int64
+	round       int // in which it was last seen
+	read        time.Time
+	cpu         time.Duration
+	throttles   int64
+	throttledIn int // the round
 }
 
 // New returns a sampler of the host under a root folder.
@@ -62,9 +63,16 @@ func (s *Sampler) Read(cgroups cgroup.FS, n *colocation.Node) (*colocation.Sampl
 				s.countersOf(c.ID).readCPU(cgroups, c.Cgroup, c.ID, sample)
 			}
 			if c.Burst != nil || c.Batch && byQuota {
+				// Most services are never throttled, so those take turns.
 				last := s.countersOf(c.ID)
+				if !c.Batch && last.throttles >= 0 && s.rounds-last.throttledIn > fullEvery && (s.rounds+i)%calmEvery != 0 {
+					continue
+				}
 				if throttles, err := cgroups.Throttles(c.Cgroup); err == nil {
-					sample.Throttled[c.ID], last.throttles = 0 <= last.throttles && last.throttles < throttles, throttles
+					if 0 <= last.throttles && last.throttles < throttles {
+						sample.Throttled[c.ID], last.throttledIn = true, s.rounds
+					}
+					last.throttles = throttles
 				}
 			}
 		}

@@ -93,6 +93,11 @@ func factsOf(pod *corev1.Pod, exempt []string) *status.PodFacts {
 		if request := podspec.Native(c.Resources.Requests); request != (status.Amounts{}) {
 			podspec.Set(&facts.Requests, c.Name, request)
 		}
+		for _, running := range pod.Status.ContainerStatuses {
+			if running.Name == c.Name && running.Resources != nil && running.Resources.Requests.Cpu().Cmp(*c.Resources.Requests.Cpu()) != 0 {
+				facts.Resizing = true
+			}
+		}
 	}
 	return facts
 }

@@ -3,6 +3,7 @@ package podspec
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -102,7 +103,11 @@ func Trim(pod *corev1.Pod) {
 		*c = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy, ResizePolicy: c.ResizePolicy}
 	}
 	pod.Spec.Volumes, pod.Spec.Affinity, pod.Spec.EphemeralContainers, pod.Spec.Tolerations = nil, nil, nil, nil
-	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass}
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	for i, c := range statuses {
+		statuses[i] = corev1.ContainerStatus{Name: c.Name, Resources: c.Resources}
+	}
+	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass, ContainerStatuses: statuses}
 }
 
 // Set writes to a map that may be nil.

@@ -38,7 +38,7 @@ func Pending(pod *corev1.Pod) (changes []Change, err error) {
 		c := &after.Spec.Containers[i]
 		changed := append(apply(&c.Resources.Requests, wanted[c.Name].Requests), apply(&c.Resources.Limits, wanted[c.Name].Limits)...)
 		for _, name := range changed {
-			if err := check(c, name, restarts[c.Name] == "Restart"); err != nil {
+			if err := legal(c, name, restarts[c.Name] == "Restart"); err != nil {
 				return nil, fmt.Errorf("container %s: %w", c.Name, err)
 			}
 		}
@@ -62,7 +62,7 @@ func apply(list *corev1.ResourceList, wanted corev1.ResourceList) (changed []cor
 	return changed
 }
 
-func check(c *corev1.Container, name corev1.ResourceName, restart bool) error {
+func legal(c *corev1.Container, name corev1.ResourceName, restart bool) error {
 	request := c.Resources.Requests[name]
 	switch limit, limited := c.Resources.Limits[name]; {
 	case name != corev1.ResourceCPU && name != corev1.ResourceMemory:

@@ -1,0 +1,40 @@
+package agent
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/check"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+func TestOfferGoesWithASilentDaemonButNotWithARestart(t *testing.T) {
+	now := time.Now()
+	offered := &status.Report{HasFacts: true, Colocation: &status.Colocation{Offer: &status.Offer{Expires: now}}}
+	outcome := func(r *status.Report, heard bool, after time.Duration) string {
+		offer, known := offerOf(r, heard, now.Add(after))
+		return map[[2]bool]string{{true, true}: "offer", {false, true}: "withdraw", {false, false}: "leave"}[[2]bool{offer != nil, known}]
+	}
+	check.Equal(t, "heard", outcome(offered, true, time.Hour), "offer")
+	check.Equal(t, "briefly silent", outcome(offered, false, -time.Second), "offer")
+	check.Equal(t, "silent", outcome(offered, false, time.Second), "withdraw")
+	check.Equal(t, "restarted", outcome(&status.Report{}, true, 0), "leave")
+	check.Equal(t, "measuring", outcome(&status.Report{HasFacts: true, Colocation: &status.Colocation{Measuring: true}}, true, 0), "leave")
+	check.Equal(t, "stale", outcome(&status.Report{HasFacts: true, Colocation: &status.Colocation{}}, true, 0), "withdraw")
+	check.Equal(t, "turned off", outcome(&status.Report{HasFacts: true}, true, 0), "withdraw")
+}
+
+func TestNothingIsSoldTwice(t *testing.T) {
+	node, pod := &corev1.Node{}, &corev1.Pod{}
+	check.OK(t, yaml.Unmarshal([]byte(`status: {allocatable: {kubernetes.io/batch-cpu: 4k, kubernetes.io/batch-memory: 9}}`), node),
+		yaml.Unmarshal([]byte(`spec: {containers: [{resources: {limits: {kubernetes.io/batch-cpu: 1500}}}]}`), pod))
+	offer := &status.Offer{Amounts: status.Amounts{MilliCPU: 4000, Memory: 9}, As: config.DefaultOffer().As}
+	check.Equal(t, "changes", fmt.Sprint(resourceChanges(node, offer, []*corev1.Pod{pod})),
+		"map[resource.katalyst.kubewharf.io/reclaimed_memory:9 resource.katalyst.kubewharf.io/reclaimed_millicpu:2500]")
+	check.Equal(t, "no offer", fmt.Sprint(resourceChanges(node, nil, nil)), "map[kubernetes.io/batch-cpu:<nil> kubernetes.io/batch-memory:<nil>]")
+}
