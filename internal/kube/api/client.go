@@ -17,6 +17,9 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+// Kinds are the types that a Client can carry. A package registers its own as it is initialized.
+var Kinds = runtime.NewSchemeBuilder(corev1.AddToScheme, admissionv1.AddToScheme, nodev1.AddToScheme)
+
 // Client is a connection to the API server.
 type Client struct {
 	config *rest.Config
@@ -27,8 +30,7 @@ type Client struct {
 // New connects lazily.
 func New(config *rest.Config) (*Client, error) {
 	c := &Client{config: rest.CopyConfig(config), scheme: runtime.NewScheme()}
-	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, admissionv1.AddToScheme, nodev1.AddToScheme)
-	utilruntime.Must(kinds.AddToScheme(c.scheme))
+	utilruntime.Must(Kinds.AddToScheme(c.scheme))
 	c.config.NegotiatedSerializer = serializer.NewCodecFactory(c.scheme).WithoutConversion()
 	c.config.QPS = -1 // callers pace themselves, and the server has its own queues
 	_, _, err := rest.DefaultServerUrlFor(c.config)
@@ -62,46 +64,47 @@ type Resource[T any, P Object[T]] struct {
 	name string
 }
 
-func resource[T any, P Object[T]](c *Client, group schema.GroupVersion, name, namespace string) Resource[T, P] {
+// Of returns a resource whose types are among the Kinds.
+func Of[T any, P Object[T]](c *Client, group schema.GroupVersion, name, namespace string) Resource[T, P] {
 	return Resource[T, P]{gentype.NewClient(name, c.REST(group), runtime.NewParameterCodec(c.scheme), namespace, func() P { return new(T) }), name}
 }
 
 // Nodes returns the nodes.
 func (c *Client) Nodes() Resource[corev1.Node, *corev1.Node] {
-	return resource[corev1.Node](c, corev1.SchemeGroupVersion, "nodes", "")
+	return Of[corev1.Node](c, corev1.SchemeGroupVersion, "nodes", "")
 }
 
 // Pods returns a namespace's pods.
 func (c *Client) Pods(namespace string) Resource[corev1.Pod, *corev1.Pod] {
-	return resource[corev1.Pod](c, corev1.SchemeGroupVersion, "pods", namespace)
+	return Of[corev1.Pod](c, corev1.SchemeGroupVersion, "pods", namespace)
 }
 
 // ConfigMaps returns a namespace's ConfigMaps.
 func (c *Client) ConfigMaps(namespace string) Resource[corev1.ConfigMap, *corev1.ConfigMap] {
-	return resource[corev1.ConfigMap](c, corev1.SchemeGroupVersion, "configmaps", namespace)
+	return Of[corev1.ConfigMap](c, corev1.SchemeGroupVersion, "configmaps", namespace)
 }
 
 // Secrets returns a namespace's Secrets.
 func (c *Client) Secrets(namespace string) Resource[corev1.Secret, *corev1.Secret] {
-	return resource[corev1.Secret](c, corev1.SchemeGroupVersion, "secrets", namespace)
+	return Of[corev1.Secret](c, corev1.SchemeGroupVersion, "secrets", namespace)
 }
 
 // Events returns a namespace's events.
 func (c *Client) Events(namespace string) Resource[corev1.Event, *corev1.Event] {
-	return resource[corev1.Event](c, corev1.SchemeGroupVersion, "events", namespace)
+	return Of[corev1.Event](c, corev1.SchemeGroupVersion, "events", namespace)
 }
 
 // RuntimeClasses returns the runtime classes.
 func (c *Client) RuntimeClasses() Resource[nodev1.RuntimeClass, *nodev1.RuntimeClass] {
-	return resource[nodev1.RuntimeClass](c, nodev1.SchemeGroupVersion, "runtimeclasses", "")
+	return Of[nodev1.RuntimeClass](c, nodev1.SchemeGroupVersion, "runtimeclasses", "")
 }
 
 // MutatingWebhooks returns the mutating webhook configurations.
 func (c *Client) MutatingWebhooks() Resource[admissionv1.MutatingWebhookConfiguration, *admissionv1.MutatingWebhookConfiguration] {
-	return resource[admissionv1.MutatingWebhookConfiguration](c, admissionv1.SchemeGroupVersion, "mutatingwebhookconfigurations", "")
+	return Of[admissionv1.MutatingWebhookConfiguration](c, admissionv1.SchemeGroupVersion, "mutatingwebhookconfigurations", "")
 }
 
 // ValidatingWebhooks returns the validating webhook configurations.
 func (c *Client) ValidatingWebhooks() Resource[admissionv1.ValidatingWebhookConfiguration, *admissionv1.ValidatingWebhookConfiguration] {
-	return resource[admissionv1.ValidatingWebhookConfiguration](c, admissionv1.SchemeGroupVersion, "validatingwebhookconfigurations", "")
+	return Of[admissionv1.ValidatingWebhookConfiguration](c, admissionv1.SchemeGroupVersion, "validatingwebhookconfigurations", "")
 }

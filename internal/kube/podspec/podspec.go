@@ -106,6 +106,11 @@ func Trim(pod *corev1.Pod) {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	for i, c := range statuses {
 		statuses[i] = corev1.ContainerStatus{Name: c.Name, Resources: c.Resources}
+		if c.State.Running != nil {
+			statuses[i].State.Running = c.State.Running
+		} else if ended := c.State.Terminated; ended != nil {
+			statuses[i].State.Terminated = &corev1.ContainerStateTerminated{ExitCode: ended.ExitCode}
+		}
 	}
 	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass, ContainerStatuses: statuses}
 }
