@@ -13,6 +13,7 @@ import (
 func (c *Controller) inspectPod(p node.Pod) node.Pod {
 	cgroups := c.writer.FS()
 	p.Allowed = cgroups.Allowed(p.Cgroup.Dir)
+	c.probeIdle(p)
 	if p.Pause.Dir != "" && !c.node.KnowsPod(p.ID) {
 		// CRI-O mostly runs no pause container.
 		if _, err := os.Stat(cgroups.CpusetDir(p.Pause.Dir)); err != nil {
@@ -20,6 +21,16 @@ func (c *Controller) inspectPod(p node.Pod) node.Pod {
 		}
 	}
 	return p
+}
+
+// probeIdle asks a pod's cgroup, since on cgroup v2 none may have the cpu controller before the first pod.
+func (c *Controller) probeIdle(p node.Pod) {
+	if c.node.CanIdle() || p.Cgroup.Dir == "" {
+		return
+	}
+	if _, err := os.Stat(c.writer.FS().KnobFile(p.Cgroup.Dir, cgroup.KnobIdle)); err == nil {
+		c.node.EnableIdle()
+	}
 }
 
 // RunPod confines a new sandbox's pause container.
@@ -67,6 +78,7 @@ func (c *Controller) Created(p node.Pod, id string, describe func() Seen) {
 func (c *Controller) Start(p node.Pod, id string, describe func() Seen) (err error) {
 	c.event(func() {
 		c.discover(p, id, describe)
+		c.probeIdle(p)
 		err = c.node.Start(id, time.Now())
 		c.writer.Starting(id)
 	})

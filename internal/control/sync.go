@@ -59,7 +59,6 @@ func (c *Controller) Sync(runtime status.Runtime, pods []node.Pod, seen []Seen) 
 	defer c.mu.Unlock()
 	c.writer.Reconnect()
 	cgroups := c.writer.FS()
-	c.node.SetCanIdle(cgroups.Has(cgroup.KnobIdle))
 	defer c.wakeEngine()
 	var pauses []bitset.Set
 	for i, p := range pods {

@@ -20,8 +20,16 @@ type lending struct {
 	canIdle  bool
 }
 
-// SetCanIdle says whether the kernel has cpu.idle.
-func (n *Node) SetCanIdle(can bool) { n.canIdle = can }
+// CanIdle reports whether the kernel is known to have cpu.idle.
+func (n *Node) CanIdle() bool { return n.canIdle }
+
+// EnableIdle notes that it has.
+func (n *Node) EnableIdle() {
+	n.canIdle = true
+	for _, p := range n.pods {
+		n.notePodKnobs(p, false)
+	}
+}
 
 // Settings returns the colocation settings in force.
 func (n *Node) Settings() *config.Colocation { return &n.settings }
