@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/control"
 	"github.com/corral-nri/corral/internal/machines"
+	"github.com/corral-nri/corral/internal/plan"
 	"github.com/corral-nri/corral/topology"
 )
 
@@ -20,9 +23,13 @@ type machineFlags struct {
 func addMachineFlags(cmd *cobra.Command) *machineFlags {
 	f := &machineFlags{}
 	hostRootFlag(cmd, &f.hostRoot)
-	cmd.Flags().BoolVar(&f.example, "example", false, "use a built-in machine of two sockets and 32 CPUs")
-	cmd.MarkFlagsMutuallyExclusive("example", "host-root")
+	exampleFlag(cmd, &f.example)
 	return f
+}
+
+func exampleFlag(cmd *cobra.Command, value *bool) {
+	cmd.Flags().BoolVar(value, "example", false, "use a built-in machine of two sockets and 32 CPUs")
+	cmd.MarkFlagsMutuallyExclusive("example", "host-root")
 }
 
 func (f *machineFlags) read() (*topology.Machine, error) {
@@ -30,6 +37,65 @@ func (f *machineFlags) read() (*topology.Machine, error) {
 		return machines.Example(), nil
 	}
 	return topology.Read(f.hostRoot)
+}
+
+const maxMachines = 1000
+
+// fleetFlags choose one machine or several.
+type fleetFlags struct {
+	hostRoots []string
+	example   bool
+	count     int
+}
+
+func addFleetFlags(cmd *cobra.Command) *fleetFlags {
+	f := &fleetFlags{}
+	cmd.Flags().StringArrayVar(&f.hostRoots, "host-root", []string{"/"}, "the folder that has the host's sys and proc; repeat it for several machines")
+	cobra.CheckErr(cmd.MarkFlagDirname("host-root"))
+	cmd.Flags().IntVar(&f.count, "machines", 1, "how many there are of each machine")
+	exampleFlag(cmd, &f.example)
+	return f
+}
+
+// layOut lays the pool file on each machine, and returns its warnings too.
+func (f *fleetFlags) layOut(poolFile string, labels map[string]string) (fleet []plan.Machine, warnings []string, err error) {
+	if f.count < 1 || f.count > maxMachines/len(f.hostRoots) {
+		return nil, nil, fmt.Errorf("--machines is %d; a plan takes from 1 to %d machines in all", f.count, maxMachines)
+	}
+	for i, root := range f.hostRoots {
+		if slices.Contains(f.hostRoots[:i], root) {
+			return nil, nil, fmt.Errorf("--host-root %s is given twice; for several of one machine, use --machines", root)
+		}
+		m, err := (&machineFlags{root, f.example}).read()
+		if err != nil {
+			return nil, nil, err
+		}
+		where := ""
+		if len(f.hostRoots) > 1 {
+			where = "on " + root + ": "
+		}
+		layout, problems := layOut(m, poolFile, labels)
+		if err := problems.Err(); err != nil {
+			return nil, nil, fmt.Errorf("%s%s: %w", where, poolFile, err)
+		}
+		for _, p := range problems {
+			warnings = append(warnings, where+p.String())
+		}
+		for n := range f.count {
+			fleet = append(fleet, plan.Machine{Name: f.name(root, n), Layout: layout, Locate: control.Locator(root, layout.Machine)})
+		}
+	}
+	return fleet, warnings, nil
+}
+
+func (f *fleetFlags) name(root string, n int) string {
+	if f.example {
+		root = "example"
+	}
+	if f.count > 1 {
+		return fmt.Sprintf("%s#%d", root, n+1)
+	}
+	return root
 }
 
 // layOut reads a pool file, if one is named, and lays it on a machine. The

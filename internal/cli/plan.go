@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/corral-nri/corral/internal/control"
 	"github.com/corral-nri/corral/internal/manifest"
 	"github.com/corral-nri/corral/internal/plan"
 	"github.com/corral-nri/corral/internal/render"
@@ -22,30 +22,29 @@ func planCommand() *cobra.Command {
 		Use:   "plan MANIFEST...",
 		Short: "Place Pods, Deployments and the like on a machine, without touching it",
 		Long: "Place Pods, Deployments and the like on a machine, without touching it.\n" +
+			"With several machines, compare corral's scheduling with the default spreading.\n" +
 			"A manifest is a file, a folder, or - for standard input. Exits 1 if something does not fit.",
-		Example: "  corral plan --example\n  corral plan --config pools.yaml app.yaml",
+		Example: "  corral plan --example\n  corral plan --config pools.yaml app.yaml\n  corral plan --example --machines 3",
 	}
 	configFlag(cmd, &poolFile)
 	nodeLabelFlag(cmd, &labels)
-	machine, output := addMachineFlags(cmd), outputFlag(cmd)
+	fleet, output := addFleetFlags(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		m, err := machine.read()
+		machines, warnings, err := fleet.layOut(poolFile, labels)
 		if err != nil {
 			return err
 		}
-		layout, problems := layOut(m, poolFile, labels)
-		if err := problems.Err(); err != nil {
-			return fmt.Errorf("%s: %w", poolFile, err)
-		}
-		pods, notes, err := loadPods(cmd.InOrStdin(), paths, machine.example)
+		pods, notes, err := loadPods(cmd.InOrStdin(), paths, fleet.example)
 		if err != nil {
 			return err
 		}
-		report := plan.Place(layout, control.Locator(machine.hostRoot, layout.Machine), pods)
-		report.Config.Path, report.Warnings = poolFile, append(notes, report.Warnings...)
-		for _, p := range problems {
-			report.Config.Warnings = append(report.Config.Warnings, p.String())
+		if len(machines) > 1 {
+			result := plan.Compare(machines, pods)
+			result.Warnings = slices.Concat(warnings, notes, result.Warnings)
+			return verdict(show(cmd, output, result, render.Fleet), len(result.Refusals) > 0)
 		}
+		report := plan.Place(machines[0].Layout, machines[0].Locate, pods)
+		report.Config.Path, report.Config.Warnings, report.Warnings = poolFile, warnings, append(notes, report.Warnings...)
 		return verdict(show(cmd, output, report, render.Report), len(report.Refusals) > 0)
 	}
 	return cmd

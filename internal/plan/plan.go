@@ -1,4 +1,4 @@
-// Package plan places manifests on a machine as the daemon would, without touching it.
+// Package plan places manifests on machines as corral would, without touching them.
 package plan
 
 import (
@@ -21,42 +21,64 @@ import (
 
 // Place starts the pods in their order, and reports where they end up.
 func Place(layout *allocator.Layout, locate node.Locator, pods []manifest.Pod) *status.Report {
-	n := node.New(layout, locate)
-	k := &kubelet{layout: layout, given: map[allocator.Owner]cpupooler.Devices{}, taken: cpupooler.Devices{}}
-	n.SetKubelet(k.devices)
+	h := newHost(layout, locate)
 	refusals := []status.Refusal{}
 	for i, p := range pods {
-		id := strconv.Itoa(i)
-		if name, refusal := k.admit(id, p); refusal != nil {
-			refusals = append(refusals, status.Refusal{Namespace: p.Namespace, Pod: p.Name, Name: name, Reason: string(refusal.Reason), Message: refusal.Message, Count: 1})
-			continue
+		refusals = append(refusals, h.start(strconv.Itoa(i), p)...)
+	}
+	report := h.report(strayAnnotations(pods)...)
+	report.Refusals = refusals
+	return report
+}
+
+// A host is one machine's node code and kubelet.
+type host struct {
+	node    *node.Node
+	kubelet *kubelet
+}
+
+func newHost(layout *allocator.Layout, locate node.Locator) host {
+	h := host{node.New(layout, locate), &kubelet{layout: layout, given: map[allocator.Owner]cpupooler.Devices{}, taken: cpupooler.Devices{}}}
+	h.node.SetKubelet(h.kubelet.devices)
+	return h
+}
+
+// start starts as much of a pod as the kubelet would.
+func (h host) start(id string, p manifest.Pod) (refusals []status.Refusal) {
+	if name, refusal := h.kubelet.admit(id, p); refusal != nil {
+		return []status.Refusal{refusalOf(p, name, refusal.Reason, refusal.Message)}
+	}
+	pod := node.Pod{
+		ID: id, UID: id, Namespace: p.Namespace, Name: p.Name, RuntimeHandler: p.RuntimeHandler,
+		Labels: p.Labels, Annotations: p.Annotations, QoS: p.QoS, MilliCPU: p.MilliCPU(),
+	}
+	if stamp := dialect.Stamp(h.node.Layout().Config(), &p); stamp != "" { // as the webhook would
+		pod.Annotations = maps.Clone(p.Annotations)
+		pod.Annotations[annotation.DedicatedKey] = stamp
+	}
+	for _, c := range p.Containers {
+		spec := containerOf(id, c)
+		_, err := h.node.Create(pod, spec, time.Time{})
+		refusal, refused := errors.AsType[*node.RefusalError](err)
+		if refused {
+			refusals = append(refusals, refusalOf(p, c.Name, allocator.Reason(refusal.Reason), refusal.Message))
 		}
-		pod := node.Pod{
-			ID: id, UID: id, Namespace: p.Namespace, Name: p.Name, RuntimeHandler: p.RuntimeHandler,
-			Labels: p.Labels, Annotations: p.Annotations, QoS: p.QoS, MilliCPU: p.MilliCPU(),
-		}
-		if stamp := dialect.Stamp(layout.Config(), &p); stamp != "" { // as the webhook would
-			pod.Annotations = maps.Clone(p.Annotations)
-			pod.Annotations[annotation.DedicatedKey] = stamp
-		}
-		for _, c := range p.Containers {
-			spec := containerOf(id, c)
-			_, err := n.Create(pod, spec, time.Time{})
-			refusal, refused := errors.AsType[*node.RefusalError](err)
-			if refused {
-				refusal.PodUID = ""
-				refusals = append(refusals, refusal.Refusal)
-			}
-			if c.Init && refused {
-				break // the kubelet starts nothing after it
-			} else if c.Init {
-				n.Stop(spec.ID)
-			}
+		if c.Init && refused {
+			break // the kubelet starts nothing after it
+		} else if c.Init {
+			h.node.Stop(spec.ID)
 		}
 	}
-	report := n.Report()
-	report.Mode, report.Refusals, report.Placements = status.Plan, refusals, nil
-	report.Warnings = append(report.Warnings, strayAnnotations(pods)...)
+	return refusals
+}
+
+func refusalOf(p manifest.Pod, container string, reason allocator.Reason, message string) status.Refusal {
+	return status.Refusal{Namespace: p.Namespace, Pod: p.Name, Name: container, Reason: string(reason), Message: message, Count: 1}
+}
+
+func (h host) report(warnings ...string) *status.Report {
+	report := h.node.Report()
+	report.Mode, report.Placements, report.Warnings = status.Plan, nil, append(report.Warnings, warnings...)
 	for i := range report.Containers {
 		c := &report.Containers[i]
 		if c.ID, c.PodUID = "", ""; c.State != status.Held {
@@ -91,9 +113,11 @@ func strayAnnotations(pods []manifest.Pod) (warnings []string) {
 	return warnings
 }
 
+func containerID(podID string, c manifest.Container) string { return podID + "/" + c.Name }
+
 func containerOf(podID string, c manifest.Container) node.Container {
 	spec := node.Container{
-		ID: podID + "/" + c.Name, Name: c.Name, Hugepages: c.Hugepages,
+		ID: containerID(podID, c), Name: c.Name, Hugepages: c.Hugepages,
 		Resources: node.Resources{MilliCPU: c.MilliCPU, MemoryLimit: c.MemoryLimit},
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
