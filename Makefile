@@ -29,6 +29,24 @@ build:
 install: build
 	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/corral bin/corral-start bin/corral-kube
 
+DIST_ARCHS ?= amd64 arm64
+DIST_DIR   ?= dist
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
+
+# The same sources and Go give the same bytes, whoever builds them and when. Needs GNU tar.
+.PHONY: dist
+dist:
+	@set -e; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; mkdir -p "$(DIST_DIR)"; \
+	for arch in $(DIST_ARCHS); do \
+		name=corral-$(VERSION)-linux-$$arch; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch $(GO) build -trimpath -buildvcs=false -ldflags '$(LDFLAGS)' -o "$$stage/$$name/bin/" ./cmd/...; \
+		cp -R LICENSE README.md docs contrib "$$stage/$$name"; \
+		tar -C "$$stage" --format=gnu --sort=name --mtime=@$(SOURCE_DATE_EPOCH) --owner=0 --group=0 --numeric-owner \
+			--mode=u+w,go-w,a+rX,a-s -I 'gzip -n' -cf "$$stage/$$name.tar.gz" $$name; \
+	done; \
+	(cd "$$stage" && sha256sum *.tar.gz > SHA256SUMS); \
+	mv "$$stage"/*.tar.gz "$$stage/SHA256SUMS" "$(DIST_DIR)"; cat "$(DIST_DIR)/SHA256SUMS"
+
 test: test-unit test-e2e
 
 test-unit:
