@@ -70,7 +70,7 @@ func (s *Scorer) Score(ctx context.Context, pod *corev1.Pod, nodes []string) []i
 		if !measured || l.capacity <= 0 {
 			continue
 		}
-		l.before = float64(u.milliCPU) + s.args.PodUsageAssumption*float64(unmeasured(s.cluster.Pods(node), u.begun))
+		l.before = float64(u.milliCPU) + s.args.PodUsageAssumption*float64(s.tallies.unmeasured(node, s.cluster.Pods(node), u.begun))
 		if l.after = l.before + added; l.after > l.capacity {
 			watts[i], times[i] = overcommitted, overcommitted
 			continue

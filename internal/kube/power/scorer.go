@@ -38,6 +38,7 @@ type Scorer struct {
 
 	usages      reading[usages]
 	sites       atomic.Pointer[map[string]*site]
+	tallies     tallies
 	logins      *cache[string, source.Client]
 	predictions *cache[question, float64]
 
@@ -63,6 +64,7 @@ func newScorer(ctx context.Context, client *api.Client, args Args, cluster Clust
 		running: ctx, client: client, args: args, cluster: cluster, web: web, patience: 200 * time.Millisecond,
 		logins:      newCache[string, source.Client](secretTTL),
 		predictions: newCache[question, float64](args.PredictorCacheTTL.Duration),
+		tallies:     tallies{byNode: map[string]tally{}},
 		servers:     map[string]*server{},
 	}
 	s.sites.Store(new(map[string]*site))
@@ -76,6 +78,7 @@ func (s *Scorer) start(relist time.Duration) {
 	var logged []string
 	// Listing, unlike a watch, is quiet about a CRD that is not there, and the nodes' labels change anyway.
 	new(wake.Group).Run(s.running, wake.Duty{Name: "read the NodeConfigs", Every: relist, Turn: func(ctx context.Context) error {
+		s.tallies.prune(s.cluster.Node)
 		objects, err := nodeconfig.List(ctx, s.client, s.args.Namespace)
 		if err != nil {
 			return err
