@@ -89,7 +89,9 @@ func (a *Allocator) PlacePod(requests []Request) ([]*Grant, error) {
 			return grants, err
 		}
 		if grants = append(grants, g); r.Init {
-			a.Stop(r.Owner)
+			if a.Stop(r.Owner); len(a.Held(r.PodUID)) == 0 {
+				a.Forget(r.Owner) // or the containers after it would avoid its CPUs
+			}
 		}
 	}
 	return grants, nil
@@ -201,6 +203,9 @@ func (a *Allocator) decide(r *Request, before *Grant) (*Grant, *Refusal) {
 	}
 	if resizing && r.CPUs <= before.cpus.Len() {
 		return a.shrink(r, before), nil
+	}
+	if r.SMTOptional && a.layout.hw.hasSiblings(bitset.From(r.Earlier)) {
+		r.SMT = config.SMTWholeCores // it has fallen back before, or a scheduler has for it
 	}
 	g, refusal := a.grant(r, p, before)
 	if refusal != nil && r.SMTOptional {

@@ -25,6 +25,8 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 		cpus, refusal := a.wholeNodes(r, p, o)
 		if refusal != nil {
 			return nil, refusal
+		} else if a.layout.hw.tooWide(r, cpus) {
+			return nil, refuseWidth(r)
 		}
 		return &Grant{request: *r, cpus: cpus, fence: a.fenceFor(r.Placement, cpus)}, nil
 	}
@@ -34,13 +36,16 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 		earlier = before.cpus
 	}
 	if o.kept.Empty() && earlier.Len() == r.CPUs {
-		if g.cpus, ok = o.limitedTo(earlier).choose(r.CPUs); ok {
-			g.origin = returned
+		if g.cpus, ok = o.limitedTo(earlier).choose(r.CPUs); ok && a.layout.hw.tooWide(r, g.cpus) {
+			ok = false
+		} else if ok {
+			g.origin = pick(before != nil && before.Exclusive() || !r.Planned, returned, planned)
 		}
 	}
 	for _, narrower := range a.preferred(r, o) {
 		if !ok {
 			g.cpus, ok = narrower.choose(r.CPUs - o.kept.Len())
+			ok = ok && !a.layout.hw.tooWide(r, g.cpus.Or(o.kept))
 		}
 	}
 	if !ok {
@@ -48,6 +53,8 @@ func (a *Allocator) grant(r *Request, p *pool, before *Grant) (*Grant, *Refusal)
 	}
 	if !ok {
 		return nil, a.explainRefusal(r, p, o)
+	} else if a.layout.hw.tooWide(r, g.cpus.Or(o.kept)) {
+		return nil, refuseWidth(r)
 	}
 	g.fence = a.fenceFor(r.Placement, g.cpus)
 	if g.origin == grown {

@@ -26,6 +26,7 @@ const (
 	grown
 	shrunk
 	joined
+	planned
 )
 
 // Grant is a container's place: membership of a shared pool, or CPUs of its own. It is immutable.
@@ -128,6 +129,8 @@ func (g *Grant) explainChoice() string {
 		return "It shares these CPUs with the other containers of its pod."
 	case g.request.WholeNodes:
 		return "It has " + counted(g.nodes.Len(), "NUMA node") + " to itself."
+	case g.origin == planned:
+		return "The scheduler chose these CPUs, with room for the pods that were yet to start. They span " + span + "."
 	case g.origin == returned:
 		return "It got back the CPUs that it had before."
 	case g.origin == adopted:

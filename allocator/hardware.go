@@ -154,3 +154,13 @@ func (hw *hardware) nodeIndexes(ids bitset.Set) bitset.Set {
 	}
 	return bitset.Of(indexes...)
 }
+
+// hasSiblings reports whether two of some CPUs share a core.
+func (hw *hardware) hasSiblings(cpus bitset.Set) bool {
+	for cpu := range cpus.All() {
+		if hw.wholeCores(bitset.Of(cpu)).And(cpus).Len() > 1 {
+			return true
+		}
+	}
+	return false
+}

@@ -17,30 +17,34 @@ func (a *Allocator) explainRefusal(r *Request, p *pool, o *offer) *Refusal {
 		_, ok := changed.choose(need)
 		return ok
 	}
-	refusal := &Refusal{Reason: NoRoom, Fits: o.kept.Len() + o.largest(need)}
+	refusal := &Refusal{Reason: NoRoom}
 	var cause string
 	switch {
-	case fitsWith(func(o *offer) { o.budget.held = unlimited.held }):
+	case need > o.free.Len():
+		cause = "too few CPUs are free" + pick(r.NUMA == config.NUMASingle, " on any NUMA node", "")
+	case p.MaxPerNamespace > 0 && fitsWith(func(o *offer) { o.budget.held = unlimited.held }):
 		refusal.Reason = NamespaceLimit
 		cause = fmt.Sprintf("namespace %q may hold %d of its CPUs (maxPerNamespace, idle siblings included) and has %d left",
 			r.Namespace, p.MaxPerNamespace, o.budget.held)
 	case fitsWith(func(o *offer) { o.budget = unlimited }):
 		refusal.Reason, cause = SharedFloor, a.describeFloor(r, o)
-	case fitsWith(func(o *offer) { o.NUMA, o.budget = config.NUMAPrefer, unlimited }):
+	case r.NUMA != config.NUMAPrefer && fitsWith(func(o *offer) { o.NUMA, o.budget = config.NUMAPrefer, unlimited }):
 		refusal.Reason = NUMA
 		cause = pick(r.NUMA == config.NUMASingle, "no single NUMA node has room",
 			fmt.Sprintf("its devices' NUMA node %s has no room", o.hw.nodeIDs(o.deviceNodes)))
 	case r.L3 == config.L3Exclusive:
 		cause = "too few L3 caches are wholly free"
-	case need <= o.free.Len():
-		cause = "too few whole cores are free"
 	default:
-		cause = "too few CPUs are free" + pick(r.NUMA == config.NUMASingle, " on any NUMA node", "")
+		cause = "too few whole cores are free"
 	}
 	if outside := a.layout.source(p).Minus(bitset.From(r.Within)); !r.Within.IsEmpty() && !outside.Empty() {
 		cause += fmt.Sprintf(" (its parent cgroup allows only CPU %s)", r.Within)
 	}
+	if refusal.Message = fmt.Sprintf("asked for %s of pool %q, but %s", counted(r.CPUs, "exclusive CPU"), r.Pool, cause); r.Terse {
+		return refusal
+	}
 
+	refusal.Fits = o.kept.Len() + o.largest(need)
 	fits := []string{pick(refusal.Fits == 0, "nothing", "at most "+counted(refusal.Fits, "CPU"))}
 	if r.NUMA != config.NUMAPrefer && fitsWith(func(o *offer) { o.NUMA = config.NUMAPrefer }) {
 		fits = append(fits, fmt.Sprintf("all %d with numa: prefer", r.CPUs))
@@ -54,8 +58,7 @@ func (a *Allocator) explainRefusal(r *Request, p *pool, o *offer) *Refusal {
 	if refusal.Fits == 0 && len(fits) > 1 {
 		fits = fits[1:]
 	}
-	refusal.Message = fmt.Sprintf("asked for %s of pool %q, but %s; free: %s; would fit: %s",
-		counted(r.CPUs, "exclusive CPU"), r.Pool, cause, o.describeFree(), strings.Join(fits, ", or "))
+	refusal.Message += fmt.Sprintf("; free: %s; would fit: %s", o.describeFree(), strings.Join(fits, ", or "))
 	return refusal
 }
 

@@ -35,9 +35,13 @@ type Request struct {
 	DeviceNodes cpuset.CPUSet   // the NUMA nodes of its devices
 	Within      cpuset.CPUSet   // what its parent cgroup allows; empty means all
 	Earlier     cpuset.CPUSet   // CPUs that it had, where the allocator cannot remember them
+	Planned     bool            // Earlier is a scheduler's choice instead
 
 	// Fixed is the CPUs to grant, where the kubelet has chosen them as devices.
 	Fixed cpuset.CPUSet
+
+	// Terse leaves out of a refusal what is free and what would fit, which takes several more searches.
+	Terse bool
 
 	// Init marks, for PlacePod, a container that ends before the next starts.
 	Init bool

@@ -20,10 +20,44 @@ type Traits struct {
 	Apart bool
 	// SMTOptional falls back on whole cores.
 	SMTOptional bool
+	// MostNodes refuses a grant that spans more NUMA nodes.
+	MostNodes NodeLimit
 	// OneNode binds a shared container, and its memory, to one NUMA node of its pool.
 	OneNode bool
 	// Nodes are the NUMA nodes to prefer. A shared container is bound to them.
 	Nodes cpuset.CPUSet
+}
+
+// NodeLimit is a limit on the NUMA nodes of a grant.
+type NodeLimit uint8
+
+// The limits.
+const (
+	AnyNumber      NodeLimit = iota
+	FewestPossible           // on the empty machine
+	OneOnly
+)
+
+// tooWide reports whether some CPUs break a request's limit on nodes.
+func (hw *hardware) tooWide(r *Request, cpus bitset.Set) bool {
+	if r.MostNodes == AnyNumber {
+		return false
+	}
+	sizes := make([]int, len(hw.nodes))
+	for _, c := range hw.cores {
+		sizes[hw.cells[c.cell].node] += pick(r.SMT == config.SMTOnePerCore, 1, len(c.threads))
+	}
+	slices.SortFunc(sizes, func(a, b int) int { return b - a })
+	most, sum := 1, sizes[0]
+	for ; r.MostNodes == FewestPossible && sum < cpus.Len() && most < len(sizes); most++ {
+		sum += sizes[most]
+	}
+	nodes, _ := hw.span(cpus)
+	return nodes.Len() > most
+}
+
+func refuseWidth(r *Request) *Refusal {
+	return refuse(NUMA, "asked for %s of pool %q on the fewest NUMA nodes that this machine allows, but the free ones are spread over more", counted(r.CPUs, "exclusive CPU"), r.Pool)
 }
 
 // podsGrant returns a share in the CPUs that the pod has already, if they are enough.

@@ -247,6 +247,10 @@ spec:
             - "--state-dir=/var/lib/corral"
             - --pools=corral-system/corral-pools
             - --cpu-pooler=false
+            - --publish-state=false
+            - --publish-numatopology=false
+            - --publish-nrt=false
+            - --topology-policy=best-effort
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -469,6 +473,10 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/resize]}
+      - apiGroups: [corral.nri.io, nodeinfo.volcano.sh, topology.node.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [nodestates, numatopologies, noderesourcetopologies]
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:corral-system:corral-agent"
@@ -479,6 +487,7 @@ spec:
         in request.userInfo.extra["authentication.kubernetes.io/node-name"]
     - message: corral's agent may change no spec and no label
       expression: >-
+        request.resource.group != "" ||
         (request.?subResource.orValue("") == "resize" || dyn(object).spec == dyn(oldObject).spec) &&
         object.metadata.?labels == oldObject.metadata.?labels
 ---

@@ -51,6 +51,21 @@ func DeviceNode(root, name string) (node int, err error) {
 	return -1, nil
 }
 
+// DeviceNodes returns DeviceNode of every PCI device, and of each interface that has hardware beneath it.
+func DeviceNodes(root string) map[string]int {
+	nodes := map[string]int{}
+	for _, pattern := range []string{pciDir + "/*/numa_node", netDir + "/*/device", netDir + "/*/lower_*"} {
+		files, _ := filepath.Glob(filepath.Join(root, pattern)) // the patterns are well formed
+		for _, file := range files {
+			name := filepath.Base(filepath.Dir(file))
+			if node, err := DeviceNode(root, name); err == nil {
+				nodes[name] = node
+			}
+		}
+	}
+	return nodes
+}
+
 // DeviceFileNodes returns the NUMA nodes, sorted, of the hardware behind a
 // device file at path in a container. Most files have none.
 func DeviceFileNodes(root string, block bool, major, minor int64, path string) []int {

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,11 +13,16 @@ import (
 	"github.com/corral-nri/corral/internal/kube/api"
 	"github.com/corral-nri/corral/internal/kube/deviceplugin"
 	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/internal/suggest"
+	"github.com/corral-nri/corral/internal/volcano"
 )
 
 func agentCommand() *cobra.Command {
 	var o agent.Options
 	cmd := connected("agent", "Serve one node's daemon and kubelet", func(ctx context.Context, client *api.Client) error {
+		if !slices.Contains(volcano.Policies, o.TopologyPolicy) {
+			return fmt.Errorf("--topology-policy: %s", suggest.Fix(o.TopologyPolicy, volcano.Policies))
+		}
 		runtime.GOMAXPROCS(2) // Go's own memory grows with the machine otherwise
 		debug.SetGCPercent(50)
 		return agent.Run(ctx, client, o)
@@ -28,6 +35,12 @@ func agentCommand() *cobra.Command {
 	flags.BoolVar(&o.Pooler, "cpu-pooler", false, "mark pods as CPU-Pooler does, once their CPUs are set")
 	flags.BoolVar(&o.Colocation, "colocation", false, "advertise batch resources, evict batch pods, and follow Katalyst's resize annotation")
 	flags.Var(&o.Koordinator, "koordinator", "Koordinator's ConfigMap")
+	flags.BoolVar(&o.PublishState, "publish-state", false, "publish the NodeState that the extender reads")
+	flags.BoolVar(&o.PublishVolcano, "publish-numatopology", false, "publish Volcano's Numatopology")
+	flags.BoolVar(&o.PublishNRT, "publish-nrt", false, "publish a NodeResourceTopology")
+	flags.StringVar(&o.TopologyPolicy, "topology-policy", volcano.BestEffort, "the policy that those two declare")
+	flags.StringVar(&o.PowerRoot, "power-root", "", "learn the node's power curve from the RAPL files in this folder's sys")
 	flags.StringVar(&o.Listen, "listen", "", "serve /healthz on this address")
-	return require(cmd, "node")
+	cobra.CheckErr(cmd.MarkFlagRequired("node"))
+	return cmd
 }

@@ -45,10 +45,3 @@ func connected(use, short string, run func(context.Context, *api.Client) error) 
 	}
 	return cmd
 }
-
-func require(cmd *cobra.Command, flags ...string) *cobra.Command {
-	for _, flag := range flags {
-		cobra.CheckErr(cmd.MarkFlagRequired(flag))
-	}
-	return cmd
-}

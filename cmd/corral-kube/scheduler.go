@@ -11,7 +11,7 @@ import (
 
 func schedulerCommand() *cobra.Command {
 	var o scheduler.Options
-	cmd := connected("scheduler", "Serve the admission webhook", func(ctx context.Context, client *api.Client) error {
+	cmd := connected("scheduler", "Serve the admission webhook, or the extender of a kube-scheduler beside it", func(ctx context.Context, client *api.Client) error {
 		return scheduler.Run(ctx, client, o)
 	})
 	flags := cmd.Flags()
@@ -24,5 +24,11 @@ func schedulerCommand() *cobra.Command {
 	flags.BoolVar(&o.Pooler.Enabled, "cpu-pooler", false, "do the work of CPU-Pooler's webhook")
 	flags.BoolVar(&o.Pooler.SharedQuotasOnly, "cpu-pooler-shared-quotas-only", false, "as CPU-Pooler's -cfs-quotas=shared")
 	flags.StringVar(&o.Pooler.Starter, "cpu-pooler-starter", "", "mount this corral-start of the host in pods, for a runtime that is too old for corral to do so")
-	return require(cmd, "pools", "tls-secret", "service")
+	flags.StringVar(&o.Extender, "extender", "", "serve the extender on this address instead, such as 127.0.0.1:9469; whoever reaches it can bind pods")
+	flags.BoolVar(&o.Power, "power", false, "let the extender score by power, and spread ReplicaSets as WAO does")
+	flags.StringVar(&o.PowerArgs, "power-args", "", "a file of WAO's MinimizePowerArgs")
+	cmd.MarkFlagsRequiredTogether("pools", "tls-secret", "service")
+	cmd.MarkFlagsOneRequired("pools", "extender")
+	cmd.MarkFlagsMutuallyExclusive("pools", "extender")
+	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/topology"
 )
 
 const (
@@ -31,6 +32,9 @@ func (d *daemon) serveStatus(ctx context.Context, background *sync.WaitGroup) er
 	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /status", d.handleStatus)
+	routes.HandleFunc("GET /devices", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(topology.DeviceNodes(d.HostRoot)) // fails only if the client has gone
+	})
 	routes.HandleFunc("PUT /pools", takeJSON(func(files *status.PoolFiles) error {
 		if d.Config != "" {
 			return errors.New("this corral reads its pools from --config; remove that flag, or the agent's --pools")

@@ -16,12 +16,13 @@ import (
 	"github.com/corral-nri/corral/internal/katalyst"
 	"github.com/corral-nri/corral/internal/koordinator"
 	"github.com/corral-nri/corral/internal/manifest"
+	"github.com/corral-nri/corral/internal/volcano"
 )
 
 // MaxValueBytes is the limit on another project's annotation. A longer one reads as malformed.
 const MaxValueBytes = 16 << 10
 
-var foreignKeys = slices.Concat(koordinator.Annotations, katalyst.Annotations)
+var foreignKeys = slices.Concat(koordinator.Annotations, katalyst.Annotations, []string{volcano.PolicyKey, PlanKey})
 
 // Relevant returns the annotations that corral reads, or nil.
 func Relevant(cfg *config.Config, annotations map[string]string) map[string]string {
@@ -52,9 +53,21 @@ type Choice struct {
 	Earlier cpuset.CPUSet
 }
 
-// Resolve puts a dialect before the pool file's rules. corral's own annotation
-// may go with it, to name a pool of the same type and its options.
+// Resolve returns what a container asks for. An error refuses it.
 func Resolve(cfg *config.Config, s annotation.Subject) (Choice, error) {
+	c, err := choose(cfg, s)
+	if err == nil {
+		c, err = align(cfg, &s, c)
+	}
+	if err == nil && cfg.Pooler != nil {
+		err = checkNoResource(cfg, c.Placement)
+	}
+	return c, err
+}
+
+// choose puts a dialect before the pool file's rules. corral's own annotation
+// may go with it, to name a pool of the same type and its options.
+func choose(cfg *config.Config, s annotation.Subject) (Choice, error) {
 	w, err := wish(cfg, &s)
 	if err != nil {
 		return Choice{}, err

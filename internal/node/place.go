@@ -37,9 +37,6 @@ func (n *Node) request(c *container) (allocator.Request, string, error) {
 	if r.Traits, r.Earlier = choice.Traits, choice.Earlier; r.OneNode {
 		r.Nodes = c.home.CPUSet()
 	}
-	if err == nil {
-		err = n.checkNoResource(choice.Placement)
-	}
 	if r.Placement = choice.Placement; err != nil || r.CPUs == 0 {
 		return r, choice.Source, err
 	}
@@ -52,6 +49,11 @@ func (n *Node) request(c *container) (allocator.Request, string, error) {
 	nodes, err := n.locate(r.Near, c.Devices)
 	if !nodes.Empty() {
 		r.DeviceNodes = nodes.CPUSet()
+	}
+	// The extender cannot foresee which devices a container is given.
+	if planned := dialect.PlanOf(c.pod.Annotations)[c.Name]; !planned.Empty() && c.earlier.Empty() &&
+		(nodes.Empty() || r.Near != "" || planned.Within(bitset.From(n.Layout().CPUsOn(r.DeviceNodes)))) {
+		r.Earlier, r.Planned = planned.CPUSet(), true
 	}
 	return r, choice.Source, err
 }

@@ -44,20 +44,6 @@ func (n *Node) poolerClaim(c *container) (cpupooler.Claim, error) {
 	return cpupooler.NewClaim(n.Layout(), devices)
 }
 
-// checkNoResource keeps annotations out of the pools whose CPUs the kubelet counts.
-func (n *Node) checkNoResource(p config.Placement) error {
-	cfg := n.Layout().Config()
-	if cfg.Pooler == nil {
-		return nil
-	}
-	for _, name := range []string{p.Pool, p.Shared} {
-		if pool := cfg.Pool(name); pool != nil && pool.Resource != "" {
-			return fmt.Errorf("pool %q is CPU-Pooler's; remove the annotation, and request the resource %s", name, pool.Resource)
-		}
-	}
-	return nil
-}
-
 // leavesAlone reports whether a pool's containers keep the cpuset that the runtime gives them.
 func (n *Node) leavesAlone(pool string) bool {
 	pooler := n.Layout().Config().Pooler

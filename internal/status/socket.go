@@ -86,6 +86,15 @@ func (c Client) ReportAfter(ctx context.Context, revision uint64) (*Report, erro
 	return report, json.Unmarshal(body, report)
 }
 
+// Devices returns the NUMA node of each device that `near` can name.
+func (c Client) Devices(ctx context.Context) (nodes map[string]int, err error) {
+	body, err := c.Do(ctx, http.MethodGet, "/devices", nil)
+	if err == nil {
+		err = json.Unmarshal(body, &nodes)
+	}
+	return nodes, err
+}
+
 // SetPools offers pool files. Whether they were taken shows in the status.
 func (c Client) SetPools(ctx context.Context, files PoolFiles) error {
 	return put(ctx, c, "/pools", files)

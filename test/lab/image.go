@@ -20,19 +20,19 @@ const (
 	probePath = "/probe"
 )
 
-// imageArchive wraps the probe in the format of `docker save`.
-func imageArchive(probe string) ([]byte, error) {
-	binary, err := os.ReadFile(probe)
+// ImageArchive wraps a static program in the format of `docker save`, as the entrypoint at path.
+func ImageArchive(name, program, path string) ([]byte, error) {
+	binary, err := os.ReadFile(program)
 	if err != nil {
 		return nil, err
 	}
-	layer, err := tarOf(fstest.MapFS{probePath[1:]: {Data: binary, Mode: 0o755}})
+	layer, err := tarOf(fstest.MapFS{path[1:]: {Data: binary, Mode: 0o755}})
 	if err != nil {
 		return nil, err
 	}
 	config := fmt.Appendf(nil, `{"architecture": %q, "os": "linux", "config": {"Entrypoint": [%q]},
-		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, probePath, sha256.Sum256(layer))
-	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, Image)
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, path, sha256.Sum256(layer))
+	manifest := fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, name)
 	return tarOf(fstest.MapFS{
 		"layer.tar":     {Data: layer, Mode: 0o644},
 		"config.json":   {Data: config, Mode: 0o644},
@@ -61,7 +61,7 @@ func (l *Lab) importImage(ctx context.Context, load func(ctx context.Context, ar
 		return nil
 	}
 	const archiveFile = "probe.tar"
-	archive, err := imageArchive(l.tool("probe"))
+	archive, err := ImageArchive(Image, l.tool("probe"), probePath)
 	if err != nil {
 		return err
 	}

@@ -71,3 +71,31 @@ colocation:
   koordinatorConfigMap:
     namespace: ""
     name: slo-controller-config
+
+# The agent publishes these for other schedulers, if their CRDs are installed.
+publish:
+  numatopology: false
+  nodeResourceTopology: false
+  # The node label corral.nri.io/topology-policy overrules it.
+  topologyPolicy: best-effort
+
+extender:
+  # The agents publish what it needs, and kube-scheduler may run it in its own pod.
+  enabled: false
+  weight: 1
+  # With an image of your cluster's kube-scheduler, the chart runs a second scheduler with the extender.
+  scheduler:
+    image: ""
+    name: corral
+    replicas: 1
+    resources:
+      requests: {cpu: 50m, memory: 128Mi}
+
+power:
+  enabled: false
+  weight: 2
+  # Read WAO's NodeConfig objects, and their Secrets, in args.namespace.
+  nodeConfigs: false
+  args: {}
+  # PEM text of authorities to trust for BMCs and model servers. It becomes args.caFile.
+  caBundle: ""

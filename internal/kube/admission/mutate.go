@@ -19,6 +19,7 @@ const requiredPlugins = "required-plugins.noderesource.dev/pod"
 
 // Mutate changes a new pod in place. A second call changes nothing more.
 func (p *Policy) Mutate(pod *corev1.Pod) error {
+	delete(pod.Annotations, dialect.PlanKey) // as in a copy of a pod that was bound
 	needsCorral, err := p.mutateForPooler(pod)
 	if err != nil {
 		return err

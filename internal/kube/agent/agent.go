@@ -11,8 +11,10 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/curve"
 	"github.com/corral-nri/corral/internal/kube/api"
 	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/kube/publish"
 	"github.com/corral-nri/corral/internal/kube/serve"
 	"github.com/corral-nri/corral/internal/kube/wake"
 	"github.com/corral-nri/corral/internal/status"
@@ -28,6 +30,10 @@ type Options struct {
 	Colocation      bool
 	Koordinator     api.Ref
 	Listen          string
+
+	PublishState, PublishVolcano, PublishNRT bool
+	TopologyPolicy                           string
+	PowerRoot                                string // the host's root, for learning its power curve; empty means not to
 }
 
 type agent struct {
@@ -46,6 +52,7 @@ type agent struct {
 	heard   atomic.Bool // the daemon answers
 	slo     slo
 	spared  spared
+	curve   atomic.Pointer[curve.Curve]
 	outbox  chan notice
 }
 
@@ -77,6 +84,12 @@ func Run(ctx context.Context, client *api.Client, options Options) error {
 		a.duties.Run(ctx, wake.Duty{Name: "advertise batch resources", Pause: time.Second, Every: 5 * time.Second, Turn: a.advertiseOffer})
 		a.duties.Run(ctx, wake.Duty{Name: "evict batch pods", Pause: 500 * time.Millisecond, Turn: a.evict})
 		a.duties.Run(ctx, wake.Duty{Name: "resize pods", Pause: time.Second, Turn: a.resizer()})
+	}
+	if a.PublishState || a.PublishVolcano || a.PublishNRT {
+		a.duties.Run(ctx, wake.Duty{Name: "publish the node", Pause: publish.Pause, Every: 5 * time.Second, Turn: a.publisher()})
+	}
+	if a.PowerRoot != "" {
+		a.duties.Go(func() { a.learnPower(ctx) })
 	}
 	a.duties.Go(func() { a.follow(ctx) })
 	a.duties.Run(ctx, wake.Duty{Name: "advertise the pools", Turn: devices.turn})

@@ -17,10 +17,10 @@ import (
 	"github.com/corral-nri/corral/internal/kube/tickets"
 )
 
-// cluster is what the scheduler knows of the cluster.
+// cluster is what the webhook knows of the cluster.
 type cluster struct {
 	nodes   *api.Mirror[*corev1.Node]
-	classes *api.Mirror[*nodev1.RuntimeClass]
+	classes classes
 	pools   *api.Mirror[*corev1.ConfigMap]
 	files   atomic.Pointer[[]*config.Config] // the last good ones
 
@@ -32,11 +32,9 @@ type cluster struct {
 func watchCluster(ctx context.Context, client *api.Client, pools api.Ref) *cluster {
 	c := &cluster{cores: map[string]map[int]int{}}
 	c.files.Store(new([]*config.Config))
-	c.classes = client.RuntimeClasses().Mirror(ctx, api.Watch[*nodev1.RuntimeClass]{})
+	c.classes = watchClasses(ctx, client)
 	c.nodes = client.Nodes().Mirror(ctx, api.Watch[*corev1.Node]{
-		Trim: func(n *corev1.Node) {
-			n.Status = corev1.NodeStatus{Capacity: n.Status.Capacity, Addresses: n.Status.Addresses}
-		},
+		Trim: trimNode,
 		Changed: func(before, after *corev1.Node) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -99,9 +97,21 @@ func (c *cluster) threads(resource string) int {
 	return most
 }
 
-func (c *cluster) handler(pod *corev1.Pod) string {
+func trimNode(n *corev1.Node) {
+	n.Status = corev1.NodeStatus{Capacity: n.Status.Capacity, Addresses: n.Status.Addresses, NodeInfo: corev1.NodeSystemInfo{BootID: n.Status.NodeInfo.BootID}}
+}
+
+type classes struct {
+	*api.Mirror[*nodev1.RuntimeClass]
+}
+
+func watchClasses(ctx context.Context, client *api.Client) classes {
+	return classes{client.RuntimeClasses().Mirror(ctx, api.Watch[*nodev1.RuntimeClass]{})}
+}
+
+func (c classes) handler(pod *corev1.Pod) string {
 	if name := pod.Spec.RuntimeClassName; name != nil {
-		if class := c.classes.Get("", *name); class != nil {
+		if class := c.Get("", *name); class != nil {
 			return class.Handler
 		}
 	}

@@ -23,6 +23,10 @@ type Options struct {
 	Webhooks        string
 	ExternalCert    bool
 	Pooler          admission.Pooler
+
+	Extender  string // its address
+	Power     bool
+	PowerArgs string
 }
 
 // drainTime lets the API server hear that this replica is leaving, before its port closes.
@@ -30,6 +34,13 @@ const drainTime = 3 * time.Second
 
 // Run serves the cluster until ctx ends.
 func Run(ctx context.Context, client *api.Client, o Options) error {
+	if o.Extender != "" {
+		return runExtender(ctx, client, o)
+	}
+	return runWebhook(ctx, client, o)
+}
+
+func runWebhook(ctx context.Context, client *api.Client, o Options) error {
 	var duties wake.Group
 	defer duties.Wait()
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -42,7 +53,7 @@ func Run(ctx context.Context, client *api.Client, o Options) error {
 
 	routes := http.NewServeMux()
 	admission.Routes(routes, func() *admission.Policy {
-		return &admission.Policy{Files: *cluster.files.Load(), Threads: cluster.threads, Handler: cluster.handler, Pooler: o.Pooler}
+		return &admission.Policy{Files: *cluster.files.Load(), Threads: cluster.threads, Handler: cluster.classes.handler, Pooler: o.Pooler}
 	})
 	routes.Handle("GET /readyz", serve.Probe(func() error {
 		if !cluster.synced() {

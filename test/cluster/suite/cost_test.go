@@ -40,6 +40,11 @@ func TestAgentIsCheapAtRest(t *testing.T) {
 	e.create(sharedPod("web"))
 	db := e.run(e.fixedPod("db"))
 	e.event("Pod", db, "Placed", "rt")
+	e.requireCheapAgent(15 * time.Second)
+}
+
+func (e *env) requireCheapAgent(watchFor time.Duration) {
+	t := e.t
 	writes := func() []cluster.Request { return e.agentRequests("create", "update", "patch", "delete") }
 	e.eventually(func() error {
 		before := len(writes())
@@ -49,7 +54,7 @@ func TestAgentIsCheapAtRest(t *testing.T) {
 
 	before := writes()
 	require.NotEmpty(t, before, "the audit log missed the event")
-	time.Sleep(15 * time.Second) // What is observed is that nothing happens.
+	time.Sleep(watchFor) // What is observed is that nothing happens.
 	require.Empty(t, writes()[len(before):], "the agent wrote at rest")
 
 	agent := e.residentMiB("agent")

@@ -62,3 +62,8 @@ subjects:
   - {kind: ServiceAccount, name: {{ . }}, namespace: {{ $.root.Release.Namespace }}}
   {{- end }}
 {{- end }}
+
+{{- define "corral.extenderSubjects" -}}
+- {kind: User, apiGroup: rbac.authorization.k8s.io, name: "system:kube-scheduler"}
+- {kind: ServiceAccount, name: corral-extender, namespace: {{ .Release.Namespace }}}
+{{- end }}

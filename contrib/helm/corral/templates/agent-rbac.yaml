@@ -12,6 +12,15 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if .Values.cpuPooler.enabled }}, patch{{ end }}]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if .Values.extender.enabled }}
+  - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [get, list, create, update]}
+  {{- end }}
+  {{- if .Values.publish.numatopology }}
+  - {apiGroups: [nodeinfo.volcano.sh], resources: [numatopologies], verbs: [get, list, create, update]}
+  {{- end }}
+  {{- if .Values.publish.nodeResourceTopology }}
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [get, list, create, update]}
+  {{- end }}
   {{- if .Values.colocation.enabled }}
   - {apiGroups: [""], resources: [nodes/status, pods/resize], verbs: [patch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
@@ -41,6 +50,10 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/resize]}
+      - apiGroups: [corral.nri.io, nodeinfo.volcano.sh, topology.node.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [nodestates, numatopologies, noderesourcetopologies]
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:corral-agent"
@@ -51,6 +64,7 @@ spec:
         in request.userInfo.extra["authentication.kubernetes.io/node-name"]
     - message: corral's agent may change no spec and no label
       expression: >-
+        request.resource.group != "" ||
         (request.?subResource.orValue("") == "resize" || dyn(object).spec == dyn(oldObject).spec) &&
         object.metadata.?labels == oldObject.metadata.?labels
 ---

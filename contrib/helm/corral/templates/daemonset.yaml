@@ -89,6 +89,13 @@ spec:
             - {{ printf "--state-dir=%s" $v.stateDir | quote }}
             - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
             - --cpu-pooler={{ $v.cpuPooler.enabled }}
+            - --publish-state={{ $v.extender.enabled }}
+            - --publish-numatopology={{ $v.publish.numatopology }}
+            - --publish-nrt={{ $v.publish.nodeResourceTopology }}
+            - --topology-policy={{ $v.publish.topologyPolicy }}
+            {{- if $v.power.enabled }}
+            - --power-root=/host
+            {{- end }}
             {{- if $v.colocation.enabled }}
             - --colocation
             - --koordinator={{ $v.colocation.koordinatorConfigMap.namespace | default .Release.Namespace }}/{{ $v.colocation.koordinatorConfigMap.name }}
@@ -105,6 +112,9 @@ spec:
             - {name: state, mountPath: {{ quote $v.stateDir }}, readOnly: true}
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- if $v.power.enabled }}
+            - {name: sys, mountPath: /host/sys, readOnly: true}
+            {{- end }}
       volumes:
         - {name: state, hostPath: {path: {{ quote $v.stateDir }}, type: DirectoryOrCreate}}
         - {name: nri, hostPath: {path: {{ dir $v.nriSocket | quote }}, type: DirectoryOrCreate}}

@@ -1,0 +1,234 @@
+// Package extender is a kube-scheduler extender that runs each node's own allocator.
+package extender
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/curve"
+	"github.com/corral-nri/corral/internal/dialect"
+	"github.com/corral-nri/corral/internal/fit"
+	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/manifest"
+)
+
+// Cluster is the nodes' states, and the pods that are bound to them or being bound.
+// All of it is in the API server, so a restart loses nothing. It is safe for concurrent use.
+type Cluster struct {
+	Handler func(*corev1.Pod) string // of a pod's runtime class
+
+	mu      sync.Mutex
+	nodes   map[string]*node
+	nodeOf  map[types.UID]string
+	refused map[types.UID]*refusal
+	changes uint64
+
+	// Nodes that are alike share these, so that a pod is resolved once for them all.
+	files   map[config.File]*config.Config
+	layouts map[[sha256.Size]byte]*allocator.Layout
+}
+
+type node struct {
+	state   *fit.State
+	layout  *allocator.Layout
+	unfit   error // why its state is of no use
+	bootID  string
+	pods    map[types.UID]*pod
+	objects []*corev1.Pod // of pods; replaced, and never changed
+	view    *fit.Node     // nil after a change
+	changed uint64
+
+	// The filter's answer is kept for the score that follows.
+	tried types.UID
+	fit   fit.Fit
+}
+
+type pod struct {
+	*fit.Pod
+	object  *corev1.Pod
+	assumed bool // the API server has yet to show it as bound
+}
+
+var (
+	errNoState  = errors.New("corral has not published this node's state")
+	errNotReady = errors.New("corral is not placing containers on this node")
+	errStale    = errors.New("corral's state of this node is out of date")
+)
+
+// NewCluster returns one without nodes.
+func NewCluster(handler func(*corev1.Pod) string) *Cluster {
+	return &Cluster{
+		Handler: handler, nodes: map[string]*node{}, nodeOf: map[types.UID]string{}, refused: map[types.UID]*refusal{},
+		files: map[config.File]*config.Config{}, layouts: map[[sha256.Size]byte]*allocator.Layout{},
+	}
+}
+
+// change edits a node, which exists as long as anything is known of it.
+func (c *Cluster) change(name string, edit func(*node)) {
+	n := c.nodes[name]
+	if n == nil {
+		n = &node{unfit: errNoState, pods: map[types.UID]*pod{}}
+		c.nodes[name] = n
+	}
+	edit(n)
+	c.changes++
+	if n.view, n.objects, n.tried, n.changed = nil, nil, "", c.changes; n.state == nil && len(n.pods) == 0 && n.bootID == "" {
+		delete(c.nodes, name)
+	}
+}
+
+// SetState takes a node's published state; nil removes it.
+func (c *Cluster) SetState(name string, state *fit.State) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.change(name, func(n *node) {
+		if n.state, n.unfit = state, errNoState; state != nil {
+			n.layout, n.unfit = c.layoutOf(state)
+		}
+	})
+}
+
+func (c *Cluster) layoutOf(state *fit.State) (layout *allocator.Layout, err error) {
+	if !state.Ready {
+		return nil, errNotReady
+	} else if err := state.Machine.Check(); err != nil {
+		return nil, fmt.Errorf("this node's state is malformed: %w", err)
+	}
+	if len(c.layouts) > 2*len(c.nodes)+16 { // most are of old pool files by now
+		clear(c.layouts)
+		clear(c.files)
+	}
+	text, err := json.Marshal(fit.State{Machine: state.Machine, PoolFile: state.PoolFile})
+	key := sha256.Sum256(text)
+	if layout = c.layouts[key]; layout != nil || err != nil {
+		return layout, err
+	}
+	if c.files[state.PoolFile] == nil {
+		file, problems := state.PoolFile.Parse()
+		if file == nil {
+			return nil, fmt.Errorf("the extender cannot read this node's pool file, and may need an upgrade: %w", problems.Err())
+		}
+		c.files[state.PoolFile] = file
+	}
+	c.layouts[key], _ = allocator.NewLayout(state.Machine, c.files[state.PoolFile]) // the node makes do as well
+	return c.layouts[key], nil
+}
+
+// SetBootID takes the kubelet's word on a node's boot; "" means that the node has gone.
+func (c *Cluster) SetBootID(name, bootID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.nodes[name]; n == nil || n.bootID != bootID {
+		c.change(name, func(n *node) { n.bootID = bootID })
+	}
+}
+
+func (c *Cluster) read(object *corev1.Pod) *pod {
+	p := &pod{object: object, Pod: &fit.Pod{Pod: podspec.Read(object, c.Handler(object)), Plan: dialect.PlanOf(object.Annotations)}}
+	p.UID = cmp.Or(object.Annotations[corev1.MirrorPodAnnotationKey], string(object.UID))
+	for _, s := range object.Status.ContainerStatuses {
+		init := slices.ContainsFunc(p.Containers, func(c manifest.Container) bool { return c.Name == s.Name && c.Init })
+		sidecar := slices.ContainsFunc(p.Containers, func(c manifest.Container) bool { return c.Name == s.Name && c.Sidecar })
+		switch ended, restart := s.State.Terminated, object.Spec.RestartPolicy; {
+		case s.State.Running != nil:
+			podspec.Set(&p.Started, s.Name, s.State.Running.StartedAt.Time)
+		case ended == nil || sidecar:
+		case restart == corev1.RestartPolicyNever || ended.ExitCode == 0 && (init || restart == corev1.RestartPolicyOnFailure):
+			podspec.Set(&p.Done, s.Name, true)
+		}
+	}
+	return p
+}
+
+// SetPod takes a pod that podspec.Trim has trimmed. One that is not bound changes nothing.
+func (c *Cluster) SetPod(object *corev1.Pod) {
+	if podspec.Ended(object) {
+		c.RemovePod(object.UID)
+	} else if object.Spec.NodeName != "" {
+		p := c.read(object)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.add(object.Spec.NodeName, p)
+	}
+}
+
+func (c *Cluster) add(name string, p *pod) {
+	c.remove(p.object.UID)
+	c.nodeOf[p.object.UID] = name
+	c.change(name, func(n *node) { n.pods[p.object.UID] = p })
+}
+
+// RemovePod forgets a pod.
+func (c *Cluster) RemovePod(uid types.UID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remove(uid)
+}
+
+func (c *Cluster) remove(uid types.UID) {
+	if name, bound := c.nodeOf[uid]; bound {
+		c.change(name, func(n *node) { delete(n.pods, uid) })
+	}
+	delete(c.nodeOf, uid)
+	delete(c.refused, uid)
+}
+
+// viewOf returns a node with all its pods counted, or why its state will not do.
+func (c *Cluster) viewOf(name string, now time.Time) (*node, error) {
+	n := c.nodes[name]
+	switch {
+	case n == nil:
+		return nil, errNoState
+	case n.unfit != nil:
+		return nil, n.unfit
+	case n.bootID != "" && n.bootID != n.state.BootID:
+		return nil, errStale
+	case n.view == nil:
+		var pods []*fit.Pod
+		for _, uid := range slices.Sorted(maps.Keys(n.pods)) {
+			pods = append(pods, n.pods[uid].Pod)
+		}
+		n.view = fit.New(n.layout, n.state, pods)
+	}
+	if n.view.Stale(now) {
+		return nil, errStale
+	}
+	return n, nil
+}
+
+// Pods returns the pods that are bound to a node, or being bound.
+func (c *Cluster) Pods(name string) []*corev1.Pod {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := c.nodes[name]
+	if n == nil {
+		return nil
+	} else if n.objects == nil {
+		for _, p := range n.pods {
+			n.objects = append(n.objects, p.object)
+		}
+	}
+	return n.objects
+}
+
+// Curve returns the power curve that a node has learnt, or nil.
+func (c *Cluster) Curve(name string) *curve.Curve {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := c.nodes[name]; n != nil && n.state != nil {
+		return n.state.Curve
+	}
+	return nil
+}

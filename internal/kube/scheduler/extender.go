@@ -1,0 +1,116 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+
+	"github.com/corral-nri/corral/internal/annotation"
+	"github.com/corral-nri/corral/internal/kube/api"
+	"github.com/corral-nri/corral/internal/kube/extender"
+	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/kube/power"
+	"github.com/corral-nri/corral/internal/kube/serve"
+	"github.com/corral-nri/corral/internal/kube/spread"
+	"github.com/corral-nri/corral/internal/kube/wake"
+)
+
+// retryKey is changed on a pod to make the scheduler look at it again, since it does not watch the nodes' states.
+const retryKey = "extender." + annotation.Domain + "/room-since"
+
+func runExtender(ctx context.Context, client *api.Client, o Options) error {
+	classes := watchClasses(ctx, client)
+	e := &extender.Extender{Cluster: extender.NewCluster(classes.handler)}
+	nodes := client.Nodes().Mirror(ctx, api.Watch[*corev1.Node]{Trim: trimNode, Changed: func(before, after *corev1.Node) {
+		if after == nil {
+			e.SetBootID(before.Name, "")
+		} else {
+			e.SetBootID(after.Name, after.Status.NodeInfo.BootID)
+		}
+	}})
+	states := client.NodeStates().Mirror(ctx, api.Watch[*api.NodeState]{Changed: func(before, after *api.NodeState) {
+		if after == nil {
+			e.SetState(before.Name, nil)
+		} else if state, err := after.State(); err != nil {
+			logrus.WithError(err).WithField("node", after.Name).Error("cannot read a node's state")
+			e.SetState(after.Name, nil)
+		} else {
+			e.SetState(after.Name, state)
+		}
+	}})
+	for (!classes.Synced() || !nodes.Synced()) && ctx.Err() == nil { // what follows reads them
+		wake.Sleep(ctx, 50*time.Millisecond)
+	}
+	pods := client.Pods("").Mirror(ctx, api.Watch[*corev1.Pod]{
+		Fields: "status.phase!=Succeeded,status.phase!=Failed", Trim: podspec.Trim,
+		Changed: func(before, after *corev1.Pod) {
+			if before != nil && (after == nil || after.UID != before.UID) {
+				e.RemovePod(before.UID)
+			}
+			if after != nil {
+				e.SetPod(after)
+			}
+		},
+	})
+	e.Ready = func() bool { return nodes.Synced() && states.Synced() && pods.Synced() }
+	e.Get = func(ctx context.Context, args *extenderv1.ExtenderBindingArgs) (*corev1.Pod, error) {
+		if pod := pods.Get(args.PodNamespace, args.PodName); pod != nil && pod.UID == args.PodUID {
+			return pod, nil
+		}
+		return client.Pods(args.PodNamespace).Get(ctx, args.PodName, metav1.GetOptions{})
+	}
+	e.Bind = func(ctx context.Context, b *corev1.Binding) error {
+		return client.Pods("").GetClient().Post().Namespace(b.Namespace).Resource("pods").Name(b.Name).SubResource("binding").Body(b).Do(ctx).Error()
+	}
+	if o.Power {
+		if err := addPower(ctx, client, o.PowerArgs, e, nodes); err != nil {
+			return err
+		}
+	}
+	var duties wake.Group
+	duties.Run(ctx, wake.Duty{Name: "wake the pods that now have room", Every: time.Second, Turn: func(ctx context.Context) (err error) {
+		for _, pod := range e.Unblocked() {
+			err = errors.Join(err, api.Annotate(ctx, client.Pods(pod.Namespace), pod, retryKey, time.Now().UTC().Format(time.RFC3339Nano)))
+		}
+		return err
+	}})
+	return serve.Until(ctx, o.Extender, e.Routes(), nil)
+}
+
+func addPower(ctx context.Context, client *api.Client, argsFile string, e *extender.Extender, nodes *api.Mirror[*corev1.Node]) error {
+	var text []byte
+	var err error
+	if argsFile != "" {
+		text, err = os.ReadFile(argsFile)
+	}
+	args, argsErr := power.ParseArgs(text)
+	if err := errors.Join(err, argsErr); err != nil {
+		return fmt.Errorf("--power-args: %w", err)
+	}
+	scorer, err := power.New(ctx, client, args, power.Cluster{
+		Node: func(name string) *corev1.Node { return nodes.Get("", name) }, Nodes: nodes.All, Pods: e.Pods, Curve: e.Curve,
+	})
+	if err != nil {
+		return err
+	}
+	spreader := spread.New(ctx, client, nodes.All, e.Pods)
+	e.Power, e.Refuse = scorer.Score, func(pod *corev1.Pod, candidates []string) map[string]string {
+		err := scorer.Refuse(pod)
+		if err == nil {
+			return spreader.Refuse(pod, candidates)
+		}
+		reasons := make(map[string]string, len(candidates))
+		for _, name := range candidates {
+			reasons[name] = "corral: " + err.Error()
+		}
+		return reasons
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+//go:build cluster
+
+package suite
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/corral-nri/corral/test/cluster"
+	"github.com/corral-nri/corral/test/lab"
+)
+
+const (
+	nodeStates         = "/apis/corral.nri.io/v1alpha1/nodestates"
+	numatopologies     = "/apis/nodeinfo.volcano.sh/v1alpha1/numatopologies"
+	resourceTopologies = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
+)
+
+// useExtender runs the chart's second scheduler, and returns the lists that the agents publish to.
+func (e *env) useExtender() (published []string) {
+	const image = "localhost/kube-scheduler:lab"
+	archive, err := lab.ImageArchive(image, e.Program("kube-scheduler"), "/usr/local/bin/kube-scheduler")
+	e.ok(err)
+	e.ok(e.WriteFile("kube-scheduler.tar", archive))
+	e.ok(e.LoadIntoContainerd(e.ctx, e.Path("kube-scheduler.tar")))
+
+	module, err := exec.Command("go", "-C", e.Repo, "list", "-m", "-f", "{{.Dir}}", "github.com/k8stopologyawareschedwg/noderesourcetopology-api").Output()
+	e.ok(err)
+	published = []string{nodeStates}
+	for list, crd := range map[string]string{
+		resourceTopologies: filepath.Join(strings.TrimSpace(string(module)), "manifests/crd.yaml"),
+		numatopologies:     filepath.Join(e.Repo, "../shared/samples/volcano/nodeinfo.volcano.sh_numatopologies.yaml"),
+	} {
+		text, err := os.ReadFile(crd)
+		if err != nil && list == numatopologies {
+			e.t.Log("Volcano's CRD is not beside this checkout, so its objects are not checked")
+			continue
+		}
+		e.ok(errors.Join(err, e.Apply(e.ctx, e.namespace, string(text))))
+		published = append(published, list)
+	}
+	e.upgrade(object{
+		"extender": object{"enabled": true, "scheduler": object{"image": image}}, "power": object{"enabled": true, "nodeConfigs": true, "args": object{"namespace": e.namespace}},
+		"publish": object{"numatopology": true, "nodeResourceTopology": true}, "colocation": object{"enabled": true},
+	})
+	e.inCorral("rollout", "status", "deployment/corral-extender")
+	return published
+}
+
+func (e *env) waitText(path, want string) {
+	e.t.Helper()
+	e.eventually(func() error {
+		var text string
+		if err := e.Get(e.ctx, path, &text); err != nil || strings.Contains(text, want) {
+			return err
+		}
+		return fmt.Errorf("%s lacks %s: %.3000s", path, want, text)
+	})
+}
+
+func TestScheduling(t *testing.T) {
+	e := newEnv(t)
+	published := e.useExtender()
+	e.onTheRealNode(published)
+	e.requireCheapAgent(6 * time.Second)
+
+	with := e.simulate(published, "-exact", "-scheduler=corral")
+	without := e.simulate(nil)
+	t.Logf("with the extender: %+v", with)
+	t.Logf("without: %+v", without)
+	require.Zero(t, with.Refused, with.Example)
+	require.Zero(t, with.Placeable, with.Example)
+	require.Equal(t, with.Pods, with.Running+with.Pending+with.Deleted)
+	require.NotZero(t, without.Refused, "the nodes were never full, so this proves nothing")
+}
+
+func (e *env) onTheRealNode(published []string) {
+	through := func(pod object) object {
+		pod.at("spec")["schedulerName"] = "corral"
+		return pod
+	}
+	first := e.run(through(podOf("first", object{"volcano.sh/numa-topology-policy": "single-numa-node"}, container("app", "1"))))
+	cpus := e.grant(first, "app", 1).String()
+	require.JSONEq(e.t, fmt.Sprintf(`{"app": %q}`, cpus), e.pod(first).Metadata.Annotations["extender.corral.nri.io/cpus"])
+	for _, list := range published {
+		e.waitText(list+"/"+cluster.Node, map[string]string{
+			nodeStates: fmt.Sprintf(`"cpus":%q`, cpus), numatopologies: fmt.Sprintf(`"allocations":{"cpu":%q}`, cpus), resourceTopologies: `"name":"memory"`,
+		}[list])
+	}
+	// Only the node's state changes when this pool comes, and the scheduler does not watch that.
+	e.usePools("a.yaml", object{"a.yaml": "pools: {}", "b.yaml": "nodeSelector: {matches: nothing}\npools: {late: {type: shared}}"})
+	const late = "late"
+	e.eventually(func() error {
+		return e.Do(e.ctx, http.MethodPost, e.path("pods"), through(podOf(late, annotate("late"), container("app", "100m"))), nil)
+	})
+	e.event("Pod", late, "FailedScheduling", `corral: container app: annotation corral.nri.io/container.app: unknown pool "late"`)
+	e.writePools(object{"a.yaml": "pools: {late: {type: shared}}"})
+	e.waitRunning(late)
+}
+
+type simulation struct {
+	Nodes, Machines, CPUs, Pods, Running, Refused, Deleted, Pending, Placeable int
+	Example                                                                    string
+}
+
+// simulate schedules 2,000 pods on 50 made-up nodes, and removes them again.
+func (e *env) simulate(published []string, args ...string) (result simulation) {
+	namespace := fmt.Sprint(e.namespace, "-", len(args))
+	e.ok(e.Do(e.ctx, http.MethodPost, "/api/v1/namespaces", object{"metadata": object{"name": namespace}}, nil))
+	e.ok(e.WaitNamespace(e.ctx, namespace))
+	count := func(list string, want int) {
+		e.eventually(func() error {
+			var objects struct{ Items []struct{} }
+			err := e.Get(e.ctx, list, &objects)
+			return errors.Join(err, equal("the objects of "+list, len(objects.Items), want))
+		})
+	}
+	defer func() {
+		pods := "/api/v1/namespaces/" + namespace + "/pods"
+		e.eventually(func() error { return e.Do(e.ctx, http.MethodDelete, pods, object{"gracePeriodSeconds": 0}, nil) })
+		e.ok(e.Do(e.ctx, http.MethodDelete, "/api/v1/nodes?labelSelector=simulated", nil, nil))
+		for _, list := range published {
+			count(list, 1) // they go with their nodes
+		}
+	}()
+	command := e.Command(e.ctx, filepath.Join(e.Repo, "test/bin/simulate"),
+		append(args, "-kubeconfig="+e.Kubeconfig(), "-namespace="+namespace, "-machines="+filepath.Join(e.Repo, "../shared/machines"))...)
+	var complaints strings.Builder
+	command.Stderr = &complaints
+	output, err := command.Output()
+	require.NoError(e.t, err, complaints.String())
+	require.NotContains(e.t, complaints.String(), "unknown field", "a CRD lacks a field that is published")
+	e.ok(json.Unmarshal(output, &result))
+	for _, list := range published {
+		count(list, result.Nodes+1)
+	}
+	return result
+}

@@ -1,0 +1,26 @@
+package topology
+
+import (
+	"errors"
+	"slices"
+
+	"k8s.io/utils/cpuset"
+)
+
+// Check returns an error if a machine that was decoded breaks the rules that Read keeps.
+func (m *Machine) Check() error {
+	if m == nil || m.Online.IsEmpty() {
+		return errors.New("the machine has no online CPU")
+	}
+	var nodes []cpuset.CPUSet
+	for _, node := range m.Nodes {
+		nodes = append(nodes, node.CPUs)
+	}
+	if slices.ContainsFunc(slices.Concat(m.Cores, m.L3, m.Kinds, nodes), func(group cpuset.CPUSet) bool { return !group.IsSubsetOf(m.Online) }) {
+		return errors.New("a core, cache or NUMA node has a CPU that is not online")
+	}
+	if slices.ContainsFunc(m.Cores, cpuset.CPUSet.IsEmpty) || !cpuset.New().Union(m.Cores...).Equals(m.Online) {
+		return errors.New("the cores do not make up the online CPUs")
+	}
+	return nil
+}
