@@ -23,6 +23,12 @@ func (a *Allocator) Slack() int64 {
 	return 1000*int64(shared.cpus.Minus(a.held.set).Len()) - max(1000*int64(max(1, shared.Min)), a.sharedDemand(&Request{}, nil))
 }
 
+// Borrows reports whether an owner holds any of the shared pool's CPUs.
+func (a *Allocator) Borrows(o Owner) bool {
+	g := a.Grant(o)
+	return g != nil && g.held().Intersects(a.layout.shared.cpus)
+}
+
 // Unheld counts the CPUs that an exclusive pool could still choose from.
 func (a *Allocator) Unheld(pool string) int {
 	if p := a.layout.pools[pool]; p != nil {

@@ -66,15 +66,14 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 	}
 	// Those without a plan were bound by another scheduler, and get what the others leave.
 	slices.SortStableFunc(coming, func(a, b due) int { return min(b.planned.Len(), 1) - min(a.planned.Len(), 1) })
-	slack := n.allocator.Slack()
 	for _, d := range coming {
 		if !d.planned.Empty() {
 			n.allocator.Reserve(d.Request, d.planned.CPUSet(), cpuset.CPUSet{})
 		} else if err := n.locate(&d.Request); err == nil {
 			_, _ = n.allocator.Place(d.Request) // if the node refuses it too, it holds nothing
 		}
+		n.borrowing = n.borrowing || n.allocator.Borrows(d.Owner)
 	}
-	n.borrowing = n.allocator.Slack() < slack
 	return n
 }
 

@@ -21,12 +21,21 @@ const (
 )
 
 // ImageArchive wraps a static program in the format of `docker save`, as the entrypoint at path.
-func ImageArchive(name, program, path string) ([]byte, error) {
+// hostFiles keep their paths.
+func ImageArchive(name, program, path string, hostFiles ...string) ([]byte, error) {
 	binary, err := os.ReadFile(program)
 	if err != nil {
 		return nil, err
 	}
-	layer, err := tarOf(fstest.MapFS{path[1:]: {Data: binary, Mode: 0o755}})
+	files := fstest.MapFS{path[1:]: {Data: binary, Mode: 0o755}}
+	for _, file := range hostFiles {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		files[file[1:]] = &fstest.MapFile{Data: data, Mode: 0o755}
+	}
+	layer, err := tarOf(files)
 	if err != nil {
 		return nil, err
 	}

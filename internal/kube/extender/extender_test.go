@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -30,6 +31,8 @@ import (
 	"github.com/corral-nri/corral/internal/machines/recorded"
 	"github.com/corral-nri/corral/topology"
 )
+
+var seeds = flag.Int("seeds", len(fleet.PoolFiles), "how many sequences to run on each machine")
 
 func newCluster() *Cluster { return NewCluster(func(*corev1.Pod) string { return "" }) }
 
@@ -121,14 +124,15 @@ func TestBurstsNeverOverbookAndTheFilterIsExact(t *testing.T) {
 	for name, m := range kinds {
 		t.Run(name, func(t *testing.T) {
 			refused := 0
-			for seed, file := range fleet.PoolFiles {
+			for seed := range *seeds {
+				file := fleet.PoolFiles[seed%len(fleet.PoolFiles)]
 				w := &world{Cluster: newCluster(), t: t, random: rand.New(rand.NewPCG(uint64(seed), 1)), node: fleet.NewNode("n", m, file), bound: map[types.UID]*corev1.Pod{}}
 				w.publish()
 				for range 600 {
 					switch dice := w.random.IntN(100); {
 					case dice < 45:
 						w.schedule()
-					case dice < 80 && w.node.Starting():
+					case dice < 74 && w.node.Starting():
 						w.step()
 					case dice < 84:
 						w.publish()
@@ -268,4 +272,16 @@ func TestBadRequestsGetAClearStatus(t *testing.T) {
 		}
 	}
 	check.Mentions(t, errors.New(post(e, "filter", []byte(`{"Pod": {}, "NodeNames": []}`)).Body.String()), "still reading")
+}
+
+func TestFloorIsKeptForAContainerThatFollowsItsInitContainer(t *testing.T) {
+	c, pod := newCluster(), parse(t, exclusive+`, extender.corral.nri.io/cpus: '{"setup": "8-15,24-31", "app": "8-15,24-31"}'`, "16")
+	pod.Spec.NodeName, pod.Spec.InitContainers = "n", []corev1.Container{{Name: "setup", Resources: pod.Spec.Containers[0].Resources}}
+	node := fleet.NewNode("n", machines.Example(), "")
+	node.Admit(pod)
+	node.Step(rand.New(rand.NewPCG(1, 1)))
+	c.SetState("n", node.State())
+	c.SetPod(pod)
+	_, reasons := c.Filter(parse(t, "", "17"), []string{"n"})
+	check.Mentions(t, errors.New(reasons["n"]), "have yet to start")
 }

@@ -29,7 +29,9 @@ const (
 // useExtender runs the chart's second scheduler, and returns the lists that the agents publish to.
 func (e *env) useExtender() (published []string) {
 	const image = "localhost/kube-scheduler:lab"
-	archive, err := lab.ImageArchive(image, e.Program("kube-scheduler"), "/usr/local/bin/kube-scheduler")
+	// The program needs no library, but is position-independent, and so needs the loader.
+	loaders, _ := filepath.Glob("/lib*/ld-linux-*.so.*") // the pattern is well formed
+	archive, err := lab.ImageArchive(image, e.Program("kube-scheduler"), "/usr/local/bin/kube-scheduler", loaders...)
 	e.ok(err)
 	e.ok(e.WriteFile("kube-scheduler.tar", archive))
 	e.ok(e.LoadIntoContainerd(e.ctx, e.Path("kube-scheduler.tar")))
@@ -78,8 +80,8 @@ func TestScheduling(t *testing.T) {
 	without := e.simulate(nil)
 	t.Logf("with the extender: %+v", with)
 	t.Logf("without: %+v", without)
-	require.Zero(t, with.Refused, with.Example)
-	require.Zero(t, with.Placeable, with.Example)
+	require.Zero(t, with.Refused, with.Refusal)
+	require.Zero(t, with.Placeable, with.Stranded)
 	require.Equal(t, with.Pods, with.Running+with.Pending+with.Deleted)
 	require.NotZero(t, without.Refused, "the nodes were never full, so this proves nothing")
 }
@@ -110,7 +112,7 @@ func (e *env) onTheRealNode(published []string) {
 
 type simulation struct {
 	Nodes, Machines, CPUs, Pods, Running, Refused, Deleted, Pending, Placeable int
-	Example                                                                    string
+	Refusal, Stranded                                                          string
 }
 
 // simulate schedules 2,000 pods on 50 made-up nodes, and removes them again.

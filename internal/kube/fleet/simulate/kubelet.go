@@ -117,7 +117,7 @@ func (c *cluster) runNode(ctx context.Context, k *kubelet, object *corev1.Node, 
 // count fills in a result, and reports whether pods are still being scheduled, started or ended.
 func (c *cluster) count(r *result) (busy bool) {
 	var pending []*corev1.Pod
-	r.Running, r.Refused, r.Placeable, r.Example = 0, 0, 0, ""
+	r.Running, r.Refused, r.Placeable, r.Refusal, r.Stranded = 0, 0, 0, "", ""
 	for _, pod := range c.mirror.All() {
 		if pod.Spec.NodeName == "" {
 			pending, busy = append(pending, pod), busy || len(pod.Status.Conditions) == 0
@@ -129,7 +129,7 @@ func (c *cluster) count(r *result) (busy bool) {
 	for _, k := range c.nodes {
 		k.Lock()
 		if busy, r.Refused = busy || k.Starting(), r.Refused+len(k.Refusals); len(k.Refusals) > 0 {
-			r.Example = max(r.Example, k.Refusals[0].Error())
+			r.Refusal = max(r.Refusal, k.Refusals[0].Error())
 		}
 		left := k.milliCPU
 		for _, pod := range k.Pods {
@@ -139,7 +139,7 @@ func (c *cluster) count(r *result) (busy bool) {
 		for _, pod := range pending {
 			read := podspec.Read(pod, "")
 			if !busy && !placeable[pod.UID] && k.Pods[string(pod.UID)] == nil && len(k.Pods) < mostPods && read.MilliCPU() <= left && k.WouldTake(pod) == nil {
-				placeable[pod.UID], r.Example = true, max(r.Example, k.Name+" would take "+pod.Name)
+				placeable[pod.UID], r.Stranded = true, max(r.Stranded, k.Name+" would take "+pod.Name)
 			}
 		}
 		k.Unlock()

@@ -36,8 +36,8 @@ type options struct {
 type result struct {
 	Nodes, Machines, CPUs           int
 	Pods, Running, Refused, Deleted int
-	Pending, Placeable              int // and of those, the ones that some node would take
-	Example                         string
+	Pending, Placeable              int    // and of those, the ones that some node would take
+	Refusal, Stranded               string // an example of each
 }
 
 func main() {
@@ -102,9 +102,9 @@ func run(o options) (r result, err error) {
 		r.Deleted += c.deleteSome(ctx, random)
 	}
 	r.Nodes, r.Machines, r.Pods = o.nodes, len(kinds), o.pods
-	for calm, deadline := 0, time.Now().Add(4*time.Minute); calm < 3 && ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(time.Second) {
+	for calm, deadline := 0, time.Now().Add(3*time.Minute); calm < 3 && ctx.Err() == nil && time.Now().Before(deadline); time.Sleep(time.Second) {
 		before := r
-		if busy := c.count(&r); busy || r != before || o.exact && r.Placeable > 0 {
+		if busy := c.count(&r); busy || r != before || o.exact && r.Placeable > 0 && r.Refused == 0 {
 			calm = 0
 		} else {
 			calm++
