@@ -164,6 +164,9 @@ func (c *Controller) describeColocation(report *status.Report) {
 	switch active := colocation.Active(settings); {
 	case c.engine.report != nil:
 		report.Colocation = new(*c.engine.report)
+		if offer := report.Colocation.Offer; offer != nil && time.Now().After(offer.Expires) {
+			report.Colocation.Offer = nil // a round is stuck
+		}
 		// Its settings may be newer than its last round.
 		report.Colocation.Measuring = report.Colocation.Measuring || settings.Offer != nil && c.engine.report.Offer == nil && c.engine.problems == nil
 	case active || unsupported != nil:

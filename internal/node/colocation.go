@@ -120,6 +120,7 @@ func (n *Node) Snapshot() *colocation.Node {
 			}
 			all, to.Request = append(all, own), to.Request.Plus(own.Request)
 		}
+		to.Evictable = to.Evictable && to.Batch && n.absentAreBatch(p)
 		if facts := n.factsOf(p); facts != nil && facts.Batch.Containers != nil {
 			to.Request = facts.Batch.Request
 		}
@@ -128,4 +129,19 @@ func (n *Node) Snapshot() *colocation.Node {
 		}
 	}
 	return s
+}
+
+// absentAreBatch keeps a service that is restarting, or has yet to start, from being evicted with its batch sidecar.
+func (n *Node) absentAreBatch(p *pod) bool {
+	facts := n.factsOf(p)
+	if facts == nil || len(facts.Requests) == len(p.containers) {
+		return true
+	}
+	for name, request := range facts.Requests {
+		r, _, err := n.request(&container{Container: Container{Name: name, Resources: Resources{MilliCPU: request.MilliCPU}}, pod: p})
+		if err != nil || !n.isReclaimed(r.Pool) {
+			return false
+		}
+	}
+	return true
 }

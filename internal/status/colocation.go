@@ -71,7 +71,7 @@ type PodFacts struct {
 	Leaving   bool               `json:",omitempty"`
 	Resizing  bool               `json:",omitempty"` // its CPU request is about to change
 	Request   Amounts            `json:",omitzero"`
-	Requests  map[string]Amounts `json:",omitempty"` // by container
+	Requests  map[string]Amounts `json:",omitempty"` // of every container
 	Batch     BatchResources     `json:",omitzero"`
 }
 

@@ -90,9 +90,7 @@ func factsOf(pod *corev1.Pod, exempt []string) *status.PodFacts {
 		Request: podspec.Sum(pod), Batch: podspec.Batch(pod, config.Koordinator, config.Katalyst),
 	}
 	for c := range podspec.Containers(pod) {
-		if request := podspec.Native(c.Resources.Requests); request != (status.Amounts{}) {
-			podspec.Set(&facts.Requests, c.Name, request)
-		}
+		podspec.Set(&facts.Requests, c.Name, podspec.Native(c.Resources.Requests))
 		for _, running := range pod.Status.ContainerStatuses {
 			if running.Name == c.Name && running.Resources != nil && running.Resources.Requests.Cpu().Cmp(*c.Resources.Requests.Cpu()) != 0 {
 				facts.Resizing = true
