@@ -33,7 +33,7 @@ linters:
           deny:
             - {pkg: github.com/containerd/nri, desc: only package plugin speaks NRI}
         kubernetes:
-          files: ["$all", "!**/cmd/corral-kube/**", "!**/internal/kube/**", "!**/test/**", "!$test"]
+          files: ["$all", "!**/cmd/corral-kube/**", "!**/internal/kube/**", "!**/internal/bench/**", "!**/test/**", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: the daemon links no Kubernetes client}
             - {pkg: k8s.io/api/, desc: the daemon links no Kubernetes client}

@@ -141,7 +141,7 @@ var goodFiles = []string{
 
 // malformedFiles are refused by the schema too. Each has exactly one problem.
 var malformedFiles = map[string]string{
-	"colocation: {supress: {}}":                      `did you mean "suppress"?`,
+	"colocation: {suppres: {}}":                      `did you mean "suppress"?`,
 	"colocation: {suppress: {percent: 101}}":         "colocation.suppress.percent: must be a whole number from 0 to 100",
 	"colocation: {period: 1}":                        "must be a duration from 100ms",
 	"colocation: {evict: {tolerance: {maxRate: 0}}}": "must be a number above 0",

@@ -66,7 +66,8 @@ func (a *agent) advertiseOffer(ctx context.Context) error {
 		return nil
 	}
 	var offer *status.Offer
-	if known := false; report != nil {
+	if report != nil {
+		var known bool
 		offer, known = offerOf(report, a.heard.Load(), time.Now())
 		if settings, _ := a.koordinator(node); !known || offer == nil && settings.OfferUnknown && a.placing() != nil {
 			return nil

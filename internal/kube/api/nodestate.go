@@ -30,7 +30,7 @@ func (s *NodeState) State() (*fit.State, error) {
 
 // DeepCopyObject is for client-go.
 func (s *NodeState) DeepCopyObject() runtime.Object {
-	return &NodeState{s.TypeMeta, *s.ObjectMeta.DeepCopy(), *s.Spec.DeepCopy()}
+	return &NodeState{s.TypeMeta, *s.DeepCopy(), *s.Spec.DeepCopy()}
 }
 
 // NodeStateList is for client-go.
@@ -42,7 +42,7 @@ type NodeStateList struct {
 
 // DeepCopyObject is for client-go.
 func (l *NodeStateList) DeepCopyObject() runtime.Object {
-	copied := &NodeStateList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	copied := &NodeStateList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
 		copied.Items = append(copied.Items, *l.Items[i].DeepCopyObject().(*NodeState))
 	}
