@@ -37,6 +37,13 @@ func knownReport() *status.Report {
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0, 1), L3Caches: 2, Verified: true},
 			{State: status.Held, Exclusive: true, NUMANodes: bitset.Of(1), L3Caches: 1},
 		},
+		Colocation: &status.Colocation{
+			CPUs: bitset.Of(0, 15, 31), ServicesMilliCPU: 1250, BatchMilliCPU: 500,
+			Offer:       &status.Offer{Amounts: status.Amounts{MilliCPU: 750, Memory: 4096}},
+			Suppression: &status.Suppression{MilliCPU: 700},
+			Evictions:   map[string]uint64{status.EvictMemory: 2},
+			Unsupported: []string{"resctrl"},
+		},
 	}
 }
 
@@ -100,6 +107,15 @@ corral_waiting_containers 1
 corral_unverified_containers 1
 corral_refusals_total{reason="numa"} 1
 corral_refusals_total{reason="no-room"} 0
+corral_colocation_lendable_cpus 3
+corral_colocation_used_cpus{by="services"} 1.25
+corral_colocation_used_cpus{by="batch"} 0.5
+corral_colocation_batch_limit_cpus 0.7
+corral_colocation_offered_cpus 0.75
+corral_colocation_offered_memory_bytes 4096
+corral_colocation_evictions_total{reason="memory"} 2
+corral_colocation_evictions_total{reason="starvation"} 0
+corral_colocation_unsupported_settings 1
 corral_hook_failures_total 1
 corral_hook_duration_seconds_bucket{hook="create",le="0.0002"} 1
 corral_hook_duration_seconds_count{hook="create"} 2
