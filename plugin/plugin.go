@@ -22,6 +22,8 @@ const (
 	index = "90"
 	// registerWithin bounds a connection attempt: the stub would wait for a hung runtime for ever.
 	registerWithin = 15 * time.Second
+	// slowSync is when corral says that it waits. Connecting anew would not help: the runtime takes one plugin at a time.
+	slowSync = 3 * time.Second
 )
 
 // Plugin connects a controller to a runtime.
@@ -84,6 +86,7 @@ func (p *Plugin) Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer time.AfterFunc(slowSync, h.warnUnlessSynchronized).Stop()
 	select {
 	case <-closed:
 		return errors.New("the runtime closed the connection")

@@ -3,11 +3,13 @@ package nritest_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/sirupsen/logrus"
+	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/corral-nri/corral/internal/daemon"
 	"github.com/corral-nri/corral/internal/status"
@@ -20,6 +22,24 @@ func TestWaitsForTheSocket(t *testing.T) {
 	n.corral.Launch()
 	must(t, n.corral.AwaitStatus(func(r *status.Report) bool { return r.Mode == status.Active && !r.Connected }), n.AwaitSync(n.Up))
 	n.holds(n.exclusive(2), 2)
+}
+
+func TestSaysWhenTheRuntimeIsSlowToSynchronize(t *testing.T) {
+	n := bareNode(t, plain, small())
+	log := logtest.NewGlobal()
+	warned := func() bool {
+		return slices.ContainsFunc(log.AllEntries(), func(e *logrus.Entry) bool { return strings.Contains(e.Message, "has not synchronized") })
+	}
+	t.Cleanup(func() { logrus.StandardLogger().ReplaceHooks(logrus.LevelHooks{}) })
+	must(t, n.AwaitSync(func() error {
+		n.Busy(func() {
+			n.corral.Launch()
+			becomes(t, "the warning", warned, true)
+		})
+		return nil
+	}))
+	n.holds(n.exclusive(2), 2)
+	equal(t, "synchronizations", n.Syncs(), 1)
 }
 
 func TestReconnectsAfterTheSocketsFolderIsWiped(t *testing.T) {

@@ -222,6 +222,12 @@ func (r *Runtime) Unheard(steps func()) {
 	steps()
 }
 
+// Busy runs steps during a slow request, which keeps every plugin from synchronizing.
+func (r *Runtime) Busy(steps func()) {
+	defer r.lock()()
+	steps()
+}
+
 func (r *Runtime) plugins() *adaptation.Adaptation { return pick(r.unheard, r.deaf, r.nri) }
 
 func (r *Runtime) lock() (unlock func()) {

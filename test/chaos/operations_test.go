@@ -96,13 +96,30 @@ func (r *run) sweep(podName string) error {
 		pods, err := r.CRI.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
 		for _, pod := range pods.GetItems() {
 			if pod.GetMetadata().GetName() == podName {
-				_, stopErr := r.CRI.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
-				_, removeErr := r.CRI.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.GetId()})
-				err = errors.Join(err, stopErr, removeErr)
+				err = errors.Join(err, r.removeSandbox(ctx, pod.GetId()))
 			}
 		}
 		return err
 	})
+}
+
+// removeSandbox removes the containers first, as the kubelet does. containerd deadlocks
+// if a plugin registers while it removes a sandbox that still has some.
+func (r *run) removeSandbox(ctx context.Context, id string) error {
+	if _, err := r.CRI.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: id}); err != nil {
+		return err
+	}
+	left, err := r.CRI.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{PodSandboxId: id}})
+	if err != nil {
+		return err
+	}
+	for _, c := range left.GetContainers() {
+		if _, err := r.CRI.RemoveContainer(ctx, &cri.RemoveContainerRequest{ContainerId: c.GetId()}); err != nil {
+			return err
+		}
+	}
+	_, err = r.CRI.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: id})
+	return err
 }
 
 // grantAlone checks P2 between rounds, since only then are the free CPUs known: the
