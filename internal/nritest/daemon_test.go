@@ -3,13 +3,11 @@ package nritest_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/sirupsen/logrus"
-	logtest "github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/corral-nri/corral/internal/daemon"
 	"github.com/corral-nri/corral/internal/status"
@@ -24,17 +22,27 @@ func TestWaitsForTheSocket(t *testing.T) {
 	n.holds(n.exclusive(2), 2)
 }
 
+// awaited notes a warning. Tests run side by side and share the logger, so it is never removed.
+type awaited struct {
+	text   string
+	logged atomic.Bool
+}
+
+func (*awaited) Levels() []logrus.Level { return []logrus.Level{logrus.WarnLevel} }
+
+func (a *awaited) Fire(entry *logrus.Entry) error {
+	a.logged.CompareAndSwap(false, strings.Contains(entry.Message, a.text))
+	return nil
+}
+
 func TestSaysWhenTheRuntimeIsSlowToSynchronize(t *testing.T) {
 	n := bareNode(t, plain, small())
-	log := logtest.NewGlobal()
-	warned := func() bool {
-		return slices.ContainsFunc(log.AllEntries(), func(e *logrus.Entry) bool { return strings.Contains(e.Message, "has not synchronized") })
-	}
-	t.Cleanup(func() { logrus.StandardLogger().ReplaceHooks(logrus.LevelHooks{}) })
+	warning := &awaited{text: "has not synchronized"}
+	logrus.AddHook(warning)
 	must(t, n.AwaitSync(func() error {
 		n.Busy(func() {
 			n.corral.Launch()
-			becomes(t, "the warning", warned, true)
+			becomes(t, "the warning", warning.logged.Load, true)
 		})
 		return nil
 	}))
