@@ -34,6 +34,7 @@ type Writer struct {
 	owed    map[*entry]struct{} // containers that only the runtime can update
 	later   map[*entry]struct{} // to be settled again at their retryAt
 	wake    chan struct{}
+	sorted  bool // the queue is in Flush's order
 
 	watcher    *watcher
 	systemd    systemdQueue
@@ -112,6 +113,7 @@ func (w *Writer) Set(changes node.Changes) {
 		}
 	}
 	for i := range changes.Set {
+		w.sorted = false
 		t := &changes.Set[i]
 		e := w.entries[t.Key]
 		if e == nil {
@@ -135,7 +137,7 @@ func (w *Writer) Set(changes node.Changes) {
 
 func (w *Writer) enqueue(e *entry) {
 	if !e.queued {
-		e.queued, w.queue = true, append(w.queue, e)
+		e.queued, w.queue, w.sorted = true, append(w.queue, e), false
 	}
 }
 
@@ -165,11 +167,19 @@ func (w *Writer) Flush(deadline time.Time, replying bool) {
 	w.shrinkPartitions()
 	defer w.growPartitions()
 	queue := w.queue
-	slices.SortStableFunc(queue, func(a, b *entry) int { return turn(a) - turn(b) })
-	w.queue = nil
-	for _, e := range queue {
+	if !w.sorted {
+		slices.SortStableFunc(queue, func(a, b *entry) int { return turn(a) - turn(b) })
+	}
+	w.queue, w.sorted = nil, true
+	for i, e := range queue {
 		if !e.queued {
 			continue
+		}
+		late := time.Now().After(deadline)
+		// Only a reply needs to know which of the rest have no cgroup to write.
+		if late && !replying && !w.DryRun {
+			w.queue = append(queue[i:], w.queue...)
+			break
 		}
 		e.queued = false
 		switch {
@@ -177,7 +187,7 @@ func (w *Writer) Flush(deadline time.Time, replying bool) {
 			w.settle(e)
 		case replying && w.ReplyOnly && e.Kind == node.KindContainer:
 			w.owe(e)
-		case time.Now().After(deadline) && w.find(e):
+		case late && w.find(e):
 			w.enqueue(e)
 		default:
 			w.settle(e)
