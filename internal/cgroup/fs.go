@@ -26,19 +26,20 @@ const NoQuota = -1
 type FS struct {
 	V2          bool
 	cpuset, cpu string
+	counters    *kfile.Poller
 }
 
 // Open looks at the mounts under a host's root folder.
 func Open(hostRoot string) FS {
 	root := filepath.Join(hostRoot, "sys/fs/cgroup")
 	if !exists(root+"/cpuset") || exists(root+"/cgroup.controllers") {
-		return FS{true, root, root}
+		return FS{V2: true, cpuset: root, cpu: root}
 	}
 	cpu := root + "/cpu"
 	if !exists(cpu) {
 		cpu += ",cpuacct"
 	}
-	return FS{false, root + "/cpuset", cpu}
+	return FS{cpuset: root + "/cpuset", cpu: cpu}
 }
 
 func exists(file string) bool {

@@ -18,8 +18,14 @@ func (f FS) controller(name string) string {
 	return filepath.Dir(f.cpu) + "/" + name
 }
 
-func statistic(file, name string) (int64, error) {
-	text, err := kfile.Read(file)
+// PolledBy returns the same mounts, with their counters read through a poller.
+func (f FS) PolledBy(p *kfile.Poller) FS {
+	f.counters = p
+	return f
+}
+
+func (f FS) statistic(file, name string) (int64, error) {
+	text, err := f.counters.Read(file)
 	if err != nil {
 		return 0, err
 	}
@@ -34,10 +40,10 @@ func statistic(file, name string) (int64, error) {
 // CPUTime returns all the time that a cgroup has run.
 func (f FS) CPUTime(dir string) (time.Duration, error) {
 	if f.V2 {
-		microseconds, err := statistic(f.cpu+dir+"/cpu.stat", "usage_usec")
+		microseconds, err := f.statistic(f.cpu+dir+"/cpu.stat", "usage_usec")
 		return time.Duration(microseconds) * time.Microsecond, err
 	}
-	text, err := kfile.Read(f.controller("cpuacct") + dir + "/cpuacct.usage")
+	text, err := f.counters.Read(f.controller("cpuacct") + dir + "/cpuacct.usage")
 	if err != nil {
 		return 0, err
 	}
@@ -47,7 +53,7 @@ func (f FS) CPUTime(dir string) (time.Duration, error) {
 
 // Throttles counts the periods in which a cgroup has run out of quota.
 func (f FS) Throttles(dir string) (int64, error) {
-	return statistic(f.cpu+dir+"/cpu.stat", "nr_throttled")
+	return f.statistic(f.cpu+dir+"/cpu.stat", "nr_throttled")
 }
 
 // MemoryUse returns a cgroup's memory, less the page cache.
@@ -56,7 +62,7 @@ func (f FS) MemoryUse(dir string) (int64, error) {
 	if f.V2 {
 		name = "anon"
 	}
-	return statistic(f.controller("memory")+dir+"/memory.stat", name)
+	return f.statistic(f.controller("memory")+dir+"/memory.stat", name)
 }
 
 // Threads lists the ids of a cgroup's own threads.

@@ -83,11 +83,9 @@ func (c *Controller) Round() time.Duration {
 	var report *status.Colocation
 	var problems []string
 	if !colocation.Active(&n.Settings) {
-		e.state, e.sampler = colocation.State{}, nil
+		e.state = colocation.State{}
+		e.sampler.Close()
 	} else {
-		if e.sampler == nil {
-			e.sampler = usage.New(e.groups.HostRoot)
-		}
 		sample, err := e.sampler.Read(cgroups, n)
 		if err != nil {
 			problems = append(problems, "colocation: cannot measure the node: "+err.Error())

@@ -15,6 +15,7 @@ import (
 	"github.com/corral-nri/corral/internal/cpupooler"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/internal/usage"
 	"github.com/corral-nri/corral/topology"
 )
 
@@ -53,7 +54,7 @@ type Controller struct {
 // New returns a controller of a node without containers.
 func New(layout *allocator.Layout, options apply.Options) *Controller {
 	c := &Controller{resizes: map[string]resize{}, tuning: tuning{due: make(chan struct{}, 1)}}
-	c.engine.due, c.engine.groups.HostRoot = make(chan struct{}, 1), options.HostRoot
+	c.engine.due, c.engine.groups.HostRoot, c.engine.sampler = make(chan struct{}, 1), options.HostRoot, usage.New(options.HostRoot)
 	c.node = node.New(layout, Locator(options.HostRoot, func() *topology.Machine { return c.node.Layout().Machine() }))
 	c.node.SetKubelet((&cpupooler.Checkpoint{Path: filepath.Join(options.HostRoot, cpupooler.CheckpointFile)}).Devices)
 	c.writer = apply.New(&c.mu, options)

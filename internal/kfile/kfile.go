@@ -13,14 +13,26 @@ import (
 
 // Read returns a file's text, trimmed.
 func Read(path string) (string, error) {
-	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+	fd, err := open(path)
 	if err != nil {
-		return "", &fs.PathError{Op: "open", Path: path, Err: err}
+		return "", err
 	}
 	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	return readFromStart(fd, path)
+}
+
+func open(path string) (int, error) {
+	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+	if err != nil {
+		return fd, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return fd, nil
+}
+
+func readFromStart(fd int, path string) (string, error) {
 	var first [512]byte
 	for buffer, size := first[:], 0; ; buffer = append(buffer, buffer...) {
-		n, err := retry(func() (int, error) { return unix.Read(fd, buffer[size:]) })
+		n, err := retry(func() (int, error) { return unix.Pread(fd, buffer[size:], int64(size)) })
 		if err != nil {
 			return "", &fs.PathError{Op: "read", Path: path, Err: err}
 		}

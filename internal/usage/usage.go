@@ -11,6 +11,7 @@ import (
 	"github.com/corral-nri/corral/internal/cgroup"
 	"github.com/corral-nri/corral/internal/colocation"
 	"github.com/corral-nri/corral/internal/cpuuse"
+	"github.com/corral-nri/corral/internal/kfile"
 )
 
 // The rounds between two readings of every pod's use, and of the throttling of a service that has had none lately.
@@ -20,6 +21,7 @@ const fullEvery, calmEvery = 10, 4
 type Sampler struct {
 	hostRoot string
 	meter    cpuuse.Meter
+	files    kfile.Poller
 	rounds   int
 	last     map[string]*counters // by container id or pod UID
 }
@@ -37,6 +39,12 @@ func New(hostRoot string) *Sampler {
 	return &Sampler{hostRoot: hostRoot, meter: cpuuse.Meter{HostRoot: hostRoot}, last: map[string]*counters{}}
 }
 
+// Close forgets the counters, and closes their files. The next Read starts afresh.
+func (s *Sampler) Close() {
+	s.files.Close()
+	*s = *New(s.hostRoot)
+}
+
 // Read measures no more than the settings need. With an error, or the first time, the sample has no Busy.
 func (s *Sampler) Read(cgroups cgroup.FS, n *colocation.Node) (*colocation.Sample, error) {
 	sample := &colocation.Sample{Time: time.Now(), CPU: map[string]int64{}, Memory: map[string]int64{}, Throttled: map[string]bool{}}
@@ -46,7 +54,10 @@ func (s *Sampler) Read(cgroups cgroup.FS, n *colocation.Node) (*colocation.Sampl
 	}
 	// Only the agent's reservation and requests make the use of each pod matter.
 	sample.Busy, sample.Full = busy, n.Facts != nil && (s.rounds%fullEvery == 1 || s.rounds == 0)
-	s.rounds++
+	if s.rounds++; s.rounds%fullEvery == 0 {
+		s.files.CloseUnused()
+	}
+	cgroups = cgroups.PolledBy(&s.files)
 	pressed, byQuota := colocation.UnderPressure(n.Settings.Evict.Memory, sample), n.Settings.Suppress != nil && n.Settings.Suppress.ByQuota
 	for i := range n.Pods {
 		p := &n.Pods[i]
