@@ -28,7 +28,7 @@ const (
 	syncWithin = 300 * time.Millisecond
 	// systemdWait bounds an exclusive start's wait for a call to systemd.
 	systemdWait = 500 * time.Millisecond
-	// sweepEvery paces the checks beneath inotify, which are most of the idle cost.
+	// sweepEvery paces the checks beneath inotify, which are the largest idle cost.
 	sweepEvery = 30 * time.Second
 )
 
