@@ -3,6 +3,8 @@ PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/version.version=$(VERSION)
+# Without it, the build shares its compiled packages with the tests.
+TRIMPATH ?= -trimpath
 
 # Extra `go test` flags for the crictl suite, such as -run or -v.
 E2EFLAGS ?=
@@ -21,10 +23,10 @@ LAB_TEST := CGO_ENABLED=0 $(GO) -C test test -count=1
 # Only root can start the lab, so nobody else waits for its runtime to build.
 LAB := $(if $(filter 0,$(shell id -u)),lab)
 
-.PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab manifest clean
+.PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab lab-1.7 manifest clean
 
 build:
-	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	@CGO_ENABLED=0 $(GO) build $(TRIMPATH) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 install: build
 	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/corral bin/corral-start bin/corral-kube
@@ -57,7 +59,7 @@ test-e2e: build $(LAB)
 	$(LAB_TEST) -timeout 30m $(if $(LAB),,-v) $(E2EFLAGS) ./...
 
 # The three pairs that test-e2e leaves out.
-test-runtimes: build lab $(OLD)
+test-runtimes: build lab lab-1.7
 	@test -x "$(CRUN)" || { echo "Install crun, or name it: make $@ CRUN=/path/to/crun"; exit 1; }
 	LAB_OCI_RUNTIME=$(CRUN) $(LAB_TEST) -timeout 30m $(E2EFLAGS) ./e2e
 	LAB_CONTAINERD_DIR=$(CURDIR)/$(OLD_DIR) $(LAB_TEST) -timeout 30m $(E2EFLAGS) ./e2e
@@ -85,6 +87,8 @@ demo: build $(LAB)
 
 lab: $(RUNTIME)
 	@CGO_ENABLED=0 $(GO) -C test build -ldflags '-s -w' -o bin/ ./probe ./lab/keeper
+
+lab-1.7: $(OLD)
 
 $(RUNTIME): test/tools/go.mod
 
