@@ -3,9 +3,6 @@ PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/version.version=$(VERSION)
-# Without it, the build shares its compiled packages with the tests.
-TRIMPATH ?= -trimpath
-
 # Extra `go test` flags for the crictl suite, such as -run or -v.
 E2EFLAGS ?=
 # Those of the long chaos run. Add -seed N to repeat one.
@@ -26,7 +23,7 @@ LAB := $(if $(filter 0,$(shell id -u)),lab)
 .PHONY: build install test test-unit test-e2e test-runtimes test-chaos lint vet bench demo lab lab-1.7 manifest clean
 
 build:
-	@CGO_ENABLED=0 $(GO) build $(TRIMPATH) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 install: build
 	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/corral bin/corral-start bin/corral-kube

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -41,10 +40,21 @@ func Mentions(t testing.TB, err error, words ...string) {
 // Sample reads another project's file from ../shared/samples, or skips the test.
 func Sample(t testing.TB, name string) []byte {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	data, err := os.ReadFile(filepath.Join(filepath.Dir(here), "../../../shared/samples", name))
+	root, err := os.Getwd() // under -trimpath, a source file does not know its folder
+	OK(t, err)
+	for !isModule(root) {
+		if root = filepath.Dir(root); root == "/" {
+			t.Fatal("the working directory is outside the checkout")
+		}
+	}
+	data, err := os.ReadFile(filepath.Join(root, "../shared/samples", name))
 	if err != nil {
 		t.Skipf("the samples are not beside this checkout: %v", err)
 	}
 	return data
+}
+
+func isModule(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "go.mod"))
+	return err == nil
 }
