@@ -3,6 +3,7 @@ PREFIX  ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 LDFLAGS := -s -w -X github.com/corral-nri/corral/internal/version.version=$(VERSION)
+
 # Extra `go test` flags for the crictl suite, such as -run or -v.
 E2EFLAGS ?=
 # Those of the long chaos run. Add -seed N to repeat one.

@@ -37,24 +37,26 @@ func Mentions(t testing.TB, err error, words ...string) {
 	}
 }
 
+// SharedDir is ../shared, beside the checkout. It is found at start, before a test can change its working folder.
+var SharedDir = findShared()
+
+func findShared() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		// A module of tools inside the repository is not its root.
+		if _, err := os.Stat(filepath.Join(dir, "topology/machine.go")); err == nil {
+			break
+		}
+	}
+	return filepath.Join(dir, "../shared")
+}
+
 // Sample reads another project's file from ../shared/samples, or skips the test.
 func Sample(t testing.TB, name string) []byte {
 	t.Helper()
-	root, err := os.Getwd() // under -trimpath, a source file does not know its folder
-	OK(t, err)
-	for !isModule(root) {
-		if root = filepath.Dir(root); root == "/" {
-			t.Fatal("the working directory is outside the checkout")
-		}
-	}
-	data, err := os.ReadFile(filepath.Join(root, "../shared/samples", name))
+	data, err := os.ReadFile(filepath.Join(SharedDir, "samples", name))
 	if err != nil {
 		t.Skipf("the samples are not beside this checkout: %v", err)
 	}
 	return data
-}
-
-func isModule(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, "go.mod"))
-	return err == nil
 }

@@ -8,14 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/corral-nri/corral/internal/check"
+)
 
 func expect(t *testing.T, p *Poller, path, want string) {
 	t.Helper()
@@ -40,9 +35,9 @@ func TestPollerReadsAKernelFileAfresh(t *testing.T) {
 	defer p.Close()
 	const file = "/proc/self/comm"
 	own, err := Read(file)
-	must(t, err)
+	check.OK(t, err)
 	for _, name := range []string{"a-long-name", "short", own} {
-		must(t, os.WriteFile(file, []byte(name), 0))
+		check.OK(t, os.WriteFile(file, []byte(name), 0))
 		expect(t, &p, file, name)
 	}
 }
@@ -53,24 +48,24 @@ func TestPollerOpensAFileAgainOnceItHasDied(t *testing.T) {
 	defer p.Close()
 	path := filepath.Join(t.TempDir(), "counter")
 	child := exec.CommandContext(t.Context(), "sleep", "60")
-	must(t, child.Start())
-	must(t, os.Symlink(fmt.Sprintf("/proc/%d/stat", child.Process.Pid), path))
+	check.OK(t, child.Start())
+	check.OK(t, os.Symlink(fmt.Sprintf("/proc/%d/stat", child.Process.Pid), path))
 	_, err := p.Read(path)
-	must(t, err)
+	check.OK(t, err)
 
-	must(t, child.Process.Kill())
+	check.OK(t, child.Process.Kill())
 	_ = child.Wait() // it reports the kill
 	if _, err := p.Read(path); !Gone(err) {
 		t.Fatalf("got %v, want a file that has gone", err)
 	}
-	must(t, os.Remove(path))
-	must(t, os.WriteFile(path, []byte("7\n"), 0o600))
+	check.OK(t, os.Remove(path))
+	check.OK(t, os.WriteFile(path, []byte("7\n"), 0o600))
 	expect(t, &p, path, "7")
 }
 
 func TestPollerHoldsOnlyWhatIsInUse(t *testing.T) {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	check.OK(t, err)
 	expectOpen := func(want int) {
 		t.Helper()
 		if got := openBelow(dir); got != want {
@@ -80,7 +75,7 @@ func TestPollerHoldsOnlyWhatIsInUse(t *testing.T) {
 	var p Poller
 	for i := range mostHeld + 10 {
 		name := strconv.Itoa(i)
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
+		check.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
 		expect(t, &p, filepath.Join(dir, name), name)
 	}
 	p.CloseUnused()

@@ -11,22 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/corral-nri/corral/internal/check"
 	"github.com/corral-nri/corral/topology"
 )
 
-// dataDir is found at start, before a test can change its working folder.
-var dataDir = findData()
-
-func findData() string {
-	dir, _ := os.Getwd()
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		// A module of tools inside the repository is not its root.
-		if _, err := os.Stat(filepath.Join(dir, "topology/machine.go")); err == nil {
-			break
-		}
-	}
-	return filepath.Join(dir, "../shared/machines")
-}
+var dataDir = filepath.Join(check.SharedDir, "machines")
 
 // Names returns the recorded machines, sorted: none when the data is absent.
 func Names() (names []string) {
