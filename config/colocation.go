@@ -48,15 +48,6 @@ const (
 	ByLarger   Measure = "larger" // of the two, pod by pod
 )
 
-// Dialect is another project whose names corral speaks.
-type Dialect string
-
-// The dialects that have batch resources.
-const (
-	Koordinator Dialect = "koordinator"
-	Katalyst    Dialect = "katalyst"
-)
-
 // Offer says how much of the node is advertised to batch pods.
 type Offer struct {
 	CPU      Reclaim       `json:"CPU"`

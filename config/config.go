@@ -25,6 +25,9 @@ type Config struct {
 	// NodeSelector holds the labels that a node must have to get this file of several.
 	NodeSelector map[string]string
 
+	// Dialects are those that pods may speak. nil stands for the default ones.
+	Dialects []Dialect
+
 	Reserved Reserved
 	Pools    []Pool // in the file's order, then the built-in ones that it left out
 	Rules    []Rule
@@ -133,6 +136,8 @@ type Pool struct {
 	MaxPerNamespace  int      // idle siblings included; 0 means no limit
 	HoldForPod       bool     // keep a stopped container's CPUs until its pod ends
 	AllowUnrequested bool     // let a container take more CPUs than it requests
+	Disabled         bool     // no container may use it
+	Counted          bool     // the scheduler counts its units although it borrows
 	Tuning           Tuning
 
 	// These are for CPU-Pooler's pools, whose CPUs the kubelet hands out as devices.
@@ -171,6 +176,7 @@ type Tuning struct {
 
 // Rule places containers that have no annotation.
 type Rule struct {
+	Name  string // that messages use; it may be empty
 	Match Match
 	Use   Placement
 	Line  int

@@ -1,0 +1,9 @@
+package mark
+
+import "github.com/corral-nri/corral/internal/request"
+
+// ReadyLabel is "true" on a node where corral places containers.
+const ReadyLabel = request.Domain + "/ready"
+
+// Placed is the type of the pod condition that names a pod's exclusive CPUs. A pod's author cannot write conditions.
+const Placed = request.Domain + "/Placed"
