@@ -75,7 +75,7 @@ func TestDashboardQueriesParse(t *testing.T) {
 }
 
 func TestNamedMetricsExistAndAllAreDocumented(t *testing.T) {
-	scraped := scrape(t, observed(knownReport()))
+	scraped := scrapeOf(t, observed(knownReport()))
 	paths, err := filepath.Glob(repository + "docs/*.md")
 	assert.OK(t, err)
 	paths = append(paths, repository+"README.md")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/status"
 )
@@ -25,16 +26,12 @@ var reasons = []allocator.Reason{
 	allocator.SharedFloor,
 }
 
-// mostScrapes bounds those under way, since anyone may reach the port.
-const mostScrapes = 4
-
 // Metrics counts the hooks, and serves scrapes.
 type Metrics struct {
-	report  func() *status.Report
-	scrapes chan struct{} // a token for each that is under way
+	report func() *status.Report
 
 	mu       sync.Mutex // guards the rest
-	hooks    map[string]*histogram
+	hooks    map[string]*scrape.Histogram
 	refusals map[allocator.Reason]uint64
 	failures uint64
 }
@@ -43,8 +40,7 @@ type Metrics struct {
 func New(report func() *status.Report) *Metrics {
 	m := &Metrics{
 		report:   report,
-		scrapes:  make(chan struct{}, mostScrapes),
-		hooks:    map[string]*histogram{},
+		hooks:    map[string]*scrape.Histogram{},
 		refusals: map[allocator.Reason]uint64{},
 	}
 	// A series that starts at zero lets increase() see the first refusal.
@@ -59,9 +55,9 @@ func (m *Metrics) Observe(hook string, took time.Duration, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.hooks[hook] == nil {
-		m.hooks[hook] = &histogram{}
+		m.hooks[hook] = &scrape.Histogram{}
 	}
-	m.hooks[hook].observe(took)
+	m.hooks[hook].Observe(took)
 	if refusal, refused := errors.AsType[*node.RefusalError](err); refused {
 		m.refusals[refusal.Reason]++
 	} else if err != nil {
@@ -70,31 +66,20 @@ func (m *Metrics) Observe(hook string, took time.Duration, err error) {
 }
 
 // Handler serves a scrape.
-func (m *Metrics) Handler() http.Handler { return http.HandlerFunc(m.scrape) }
-
-// scrape does not compress: a compressor would hold more memory than the whole node's state.
-func (m *Metrics) scrape(w http.ResponseWriter, _ *http.Request) {
-	select {
-	case m.scrapes <- struct{}{}:
-		defer func() { <-m.scrapes }()
-	default:
-		http.Error(w, "too many scrapes at once; try again later", http.StatusServiceUnavailable)
-		return
-	}
-	r := m.report()
-	s := sink{}
-	s.report(r)
-	s.process(r.Started)
-	m.addHooks(s)
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	_ = s.write(w) // fails only if the client has gone
+func (m *Metrics) Handler() http.Handler {
+	return scrape.Handler(func(page scrape.Page) {
+		s := sink{page}
+		s.report(m.report())
+		m.addHooks(s)
+	})
 }
 
 func (m *Metrics) addHooks(s sink) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, hook := range slices.Sorted(maps.Keys(m.hooks)) {
-		s.histogram("hook_duration_seconds", "Time that the runtime waited for corral, by hook.", m.hooks[hook], "hook", hook)
+		s.Histogram(prefix+"hook_duration_seconds", "Time that the runtime waited for corral, by hook.",
+			m.hooks[hook], "hook", hook)
 	}
 	for reason, n := range m.refusals {
 		s.counter("refusals_total", "Creations, starts and resizes that were refused, by reason.", n,

@@ -67,7 +67,7 @@ func observed(r *status.Report) *Metrics {
 	return m
 }
 
-func scrape(t *testing.T, m *Metrics) string {
+func scrapeOf(t *testing.T, m *Metrics) string {
 	t.Helper()
 	response := httptest.NewRecorder()
 	m.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
@@ -88,7 +88,7 @@ func series(scraped string) (all []string) {
 }
 
 func TestValues(t *testing.T) {
-	got := scrape(t, observed(knownReport()))
+	got := scrapeOf(t, observed(knownReport()))
 	for want := range strings.Lines(`corral_connected 1
 corral_mode{mode="active"} 1
 corral_mode{mode="standby"} 0
@@ -135,7 +135,7 @@ corral_hook_duration_seconds_count{hook="create"} 2
 }
 
 func TestLint(t *testing.T) {
-	scraped := scrape(t, observed(knownReport()))
+	scraped := scrapeOf(t, observed(knownReport()))
 	problems, err := promlint.New(strings.NewReader(scraped)).Lint()
 	assert.OK(t, err)
 	if len(problems) > 0 {
@@ -146,7 +146,7 @@ func TestLint(t *testing.T) {
 func TestPodsAddNoSeries(t *testing.T) {
 	r := knownReport()
 	m := observed(r)
-	before := series(scrape(t, m))
+	before := series(scrapeOf(t, m))
 	for i := range 500 {
 		name := fmt.Sprint("pod-", i)
 		r.Containers = append(r.Containers, status.Container{
@@ -157,7 +157,7 @@ func TestPodsAddNoSeries(t *testing.T) {
 		m.Observe("create", time.Millisecond, refusal(name))
 		m.Observe("create", time.Millisecond, errors.New(name))
 	}
-	if after := series(scrape(t, m)); !slices.Equal(before, after) {
+	if after := series(scrapeOf(t, m)); !slices.Equal(before, after) {
 		t.Errorf("%d series became %d", len(before), len(after))
 	}
 }
@@ -165,10 +165,10 @@ func TestPodsAddNoSeries(t *testing.T) {
 func TestSeriesFollowThePoolsAndTheMachine(t *testing.T) {
 	r := knownReport()
 	m := observed(r)
-	scrape(t, m)
+	scrapeOf(t, m)
 	r.Pools = r.Pools[:1]
 	r.Machine.Nodes = nil
-	got := scrape(t, m)
+	got := scrapeOf(t, m)
 	if strings.Contains(got, `"rt"`) {
 		t.Errorf("the pool that has gone still has series:\n%s", got)
 	}
@@ -180,7 +180,7 @@ func TestSeriesFollowThePoolsAndTheMachine(t *testing.T) {
 func TestNodeThatStandsBackShowsNoFreeCPUs(t *testing.T) {
 	r := knownReport()
 	r.Mode = status.StandingBack
-	scraped := scrape(t, observed(r))
+	scraped := scrapeOf(t, observed(r))
 	if !strings.Contains(scraped, `corral_mode{mode="standing-back"} 1`) || strings.Contains(scraped, "corral_pool_") {
 		t.Errorf("got:\n%s", scraped)
 	}
@@ -189,8 +189,7 @@ func TestNodeThatStandsBackShowsNoFreeCPUs(t *testing.T) {
 func TestTextFormat(t *testing.T) {
 	r := knownReport()
 	r.Pools[0].Name = "a\"b\\c\nd"
-	r.Started = time.Unix(1000, 0)
-	got := scrape(t, observed(r))
+	got := scrapeOf(t, observed(r))
 	for _, want := range []string{
 		`corral_pool_containers{pool="a\"b\\c\nd"} 2`,
 		`# TYPE corral_hook_duration_seconds histogram
@@ -200,7 +199,7 @@ corral_hook_duration_seconds_bucket{hook="update",le="1"} 1
 corral_hook_duration_seconds_bucket{hook="update",le="2"} 1
 corral_hook_duration_seconds_bucket{hook="update",le="+Inf"} 1
 corral_hook_duration_seconds_sum{hook="update"} 1`,
-		"process_start_time_seconds 1000",
+		"# TYPE process_start_time_seconds gauge",
 		"# TYPE process_cpu_seconds_total counter",
 		"# TYPE process_resident_memory_bytes gauge",
 	} {
@@ -211,19 +210,19 @@ corral_hook_duration_seconds_sum{hook="update"} 1`,
 }
 
 func TestScrapesBeyondTheLimitAreRefused(t *testing.T) {
-	var m *Metrics
+	var handler http.Handler
 	var codes []int
 	get := func() {
 		response := httptest.NewRecorder()
-		m.Handler().ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+		handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		codes = append(codes, response.Code)
 	}
-	m = New(func() *status.Report {
+	handler = New(func() *status.Report {
 		if len(codes) == 0 {
 			get() // while the one before is under way
 		}
 		return knownReport()
-	})
+	}).Handler()
 	get()
 	get()
 	if want := []int{503, 200, 200, 200, 200, 200}; !slices.Equal(codes, want) {

@@ -1,4 +1,4 @@
-package metrics
+package scrape
 
 import (
 	"time"
@@ -7,9 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var started = time.Now()
+
 // process adds the metrics that every client of Prometheus gives. It leaves out those that it cannot read.
-func (s sink) process(started time.Time) {
-	gauge := func(name, help string, value float64) { s.add(gaugeKind, "process_"+name, help, value) }
+func (p Page) process() {
+	gauge := func(name, help string, value float64) { p.Gauge("process_"+name, help, value) }
 	gauge("start_time_seconds", "Start time of the process since unix epoch in seconds.", float64(started.Unix()))
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err == nil {
@@ -29,7 +31,7 @@ func (s sink) process(started time.Time) {
 	if err != nil {
 		return
 	}
-	s.add(counterKind, "process_cpu_seconds_total", "Total user and system CPU time spent in seconds.", stat.CPUTime())
+	p.Counter("process_cpu_seconds_total", "Total user and system CPU time spent in seconds.", stat.CPUTime())
 	gauge("resident_memory_bytes", "Resident memory size in bytes.", float64(stat.ResidentMemory()))
 	gauge("virtual_memory_bytes", "Virtual memory size in bytes.", float64(stat.VirtualMemory()))
 }
