@@ -71,6 +71,7 @@ scheduler:
   # For a control plane that cannot reach the pod network.
   hostNetwork: false
   port: 9443
+  metricsPort: 9470
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -84,13 +85,19 @@ webhook:
   failurePolicy: Fail
   # Pods of the namespaces that it leaves out are neither checked, counted nor marked.
   namespaceSelector: {}
+  # Keeps pods that ask for exclusive CPUs to the nodes where corral places containers.
+  nodeAffinity: true
+  # The scheduler, with the extender, for pods that ask for exclusive CPUs and name no scheduler of their own.
+  schedulerName: ""
   certManager:
     enabled: false
     # Empty means an authority of the chart's own, which lasts ten years.
     issuerRef: {}
 
-# These need the Prometheus operator's CRDs.
 monitoring:
+  # Adds a series that names the pod of each pinned container.
+  podSeries: false
+  # The rest needs the Prometheus operator's CRDs.
   podMonitor:
     enabled: false
     interval: 30s
