@@ -99,3 +99,7 @@ func nodeLabelFlag(cmd *cobra.Command, value *map[string]string) {
 	cmd.Flags().StringToStringVar(value, "node-label", nil,
 		"the node's labels, as KEY=VALUE, which choose among a ConfigMap's pool files")
 }
+
+func strictFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("strict", false, "exit 1 on a warning too")
+}
