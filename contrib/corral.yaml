@@ -75,9 +75,19 @@ metadata:
   name: corral-agent
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [get, create, patch, update, delete]}
+---
+# Source: corral/templates/janitor.yaml
+# The webhook's pods take the label corral.nri.io/ready from a node whose own pod has gone.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-janitor
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
 ---
 # Source: corral/templates/scheduler-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -101,6 +111,15 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corral-a
 subjects:
   - {kind: ServiceAccount, name: corral-agent, namespace: corral-system}
 ---
+# Source: corral/templates/janitor.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: corral-janitor
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corral-janitor}
+subjects:
+  - {kind: ServiceAccount, name: corral-scheduler, namespace: corral-system}
+---
 # Source: corral/templates/scheduler-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -109,6 +128,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: corral-scheduler}
 subjects:
   - {kind: ServiceAccount, name: corral-scheduler, namespace: corral-system}
+---
+# Source: corral/templates/janitor.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: corral-janitor
+  namespace: corral-system
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 ---
 # Source: corral/templates/pools.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -127,6 +155,16 @@ metadata:
   namespace: corral-system
 rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [corral-scheduler-tls], verbs: [get, update]}
+---
+# Source: corral/templates/janitor.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: corral-janitor
+  namespace: corral-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: corral-janitor}
+subjects:
+  - {kind: ServiceAccount, name: corral-scheduler, namespace: corral-system}
 ---
 # Source: corral/templates/pools.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -519,7 +557,10 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/resize]}
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes, nodes/status, pods, pods/resize, pods/status]
       - apiGroups: [corral.nri.io, nodeinfo.volcano.sh, topology.node.k8s.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
@@ -527,16 +568,55 @@ spec:
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:corral-system:corral-agent"
+  variables:
+    - {name: labels, expression: "dyn(object.metadata).?labels.orValue({})"}
+    - {name: oldLabels, expression: "dyn(oldObject.metadata).?labels.orValue({})"}
+    - {name: ownLabels, expression: 'request.resource.resource == "nodes" ? ["corral.nri.io/ready"] : []'}
+    - {name: status, expression: dyn(object).status}
+    - {name: oldStatus, expression: dyn(oldObject).status}
   validations:
     - message: corral's agent may change only its own node, and the pods on it
       expression: >-
         (request.resource.resource == "pods" ? dyn(oldObject).spec.nodeName : request.name)
         in request.userInfo.extra[?"authentication.kubernetes.io/node-name"].orValue([])
-    - message: corral's agent may change no spec, no label and no owner
+    - message: corral's agent may change no spec, no owner, and no label but its node's corral.nri.io/ready
       expression: >-
         request.resource.group != "" ||
         (request.?subResource.orValue("") == "resize" || dyn(object).spec == dyn(oldObject).spec) &&
-        object.metadata.?labels == oldObject.metadata.?labels &&
+        variables.labels.all(k, k in variables.ownLabels || variables.labels[?k] == variables.oldLabels[?k]) &&
+        variables.oldLabels.all(k, k in variables.ownLabels || k in variables.labels) &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+    - message: corral's agent may change nothing of a pod's status but the condition corral.nri.io/Placed
+      expression: >-
+        request.resource.resource != "pods" || request.?subResource.orValue("") != "status" ||
+        variables.status.all(k, k == "conditions" || variables.status[?k] == variables.oldStatus[?k]) &&
+        variables.oldStatus.all(k, k == "conditions" || k in variables.status) &&
+        variables.status.?conditions.orValue([]).filter(c, c.type != "corral.nri.io/Placed") ==
+        variables.oldStatus.?conditions.orValue([]).filter(c, c.type != "corral.nri.io/Placed")
+---
+# Source: corral/templates/janitor.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: corral-janitor
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+  matchConditions:
+    - name: janitor
+      expression: request.userInfo.username == "system:serviceaccount:corral-system:corral-scheduler"
+  variables:
+    - {name: labels, expression: "dyn(object.metadata).?labels.orValue({})"}
+    - {name: oldLabels, expression: "dyn(oldObject.metadata).?labels.orValue({})"}
+  validations:
+    - message: corral's janitor may only remove the label corral.nri.io/ready
+      expression: >-
+        variables.labels.all(k, variables.labels[?k] == variables.oldLabels[?k]) &&
+        variables.oldLabels.all(k, k == "corral.nri.io/ready" || k in variables.labels) &&
+        dyn(object).spec == dyn(oldObject).spec &&
+        dyn(object.metadata).?annotations == dyn(oldObject.metadata).?annotations &&
+        dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers &&
         dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
 ---
 # Source: corral/templates/agent-rbac.yaml
@@ -546,4 +626,14 @@ metadata:
   name: corral-agent
 spec:
   policyName: corral-agent
+  validationActions: [Deny]
+
+---
+# Source: corral/templates/janitor.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: corral-janitor
+spec:
+  policyName: corral-janitor
   validationActions: [Deny]

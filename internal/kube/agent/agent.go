@@ -161,6 +161,13 @@ func (a *agent) startActing(ctx context.Context, plugins *deviceplugin.Plugins) 
 		Pause:     time.Second,
 		Reconcile: a.annotateNode,
 	})
+	label := &labeller{agent: a}
+	a.loops.Run(ctx, run.Loop{
+		Name:      "label the node",
+		Pause:     100 * time.Millisecond,
+		Every:     5 * time.Second,
+		Reconcile: label.reconcile,
+	})
 	if a.Pooler {
 		a.loops.Run(ctx, run.Loop{
 			Name:      "mark pods as configured",

@@ -36,8 +36,9 @@ func (a *agent) takeReports(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a.heard.Store(true)
 		a.take(last, report)
+		a.heard.Store(true)
+		a.loops.Wake()
 		last = report
 	}
 }
@@ -64,7 +65,6 @@ func (a *agent) take(last, report *status.Report) {
 	} else {
 		a.report.Store(nil)
 	}
-	a.loops.Wake()
 }
 
 // sameTerm reports whether two reports are of one process in one mode.

@@ -13,6 +13,7 @@ import (
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/capacity"
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/units"
 )
@@ -36,6 +37,7 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 	failures := []error{
 		changes.Apply(ctx, u.api, name),
 		client.Annotate(ctx, u.api.Nodes(), node, units.ThreadsAnnotation, ""),
+		client.Label(ctx, u.api.Nodes(), node, mark.ReadyLabel, ""),
 	}
 	if hasAgent {
 		// The NodeStates go with their CRD.

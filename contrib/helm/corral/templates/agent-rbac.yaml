@@ -10,12 +10,10 @@ metadata:
   name: corral-agent
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if .Values.cpuPooler.enabled }}, patch{{ end }}]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- if .Values.extender.enabled }}
   - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [get, create, patch, update, delete]}
-  {{- end }}
   {{- if .Values.publish.numatopology }}
   - {apiGroups: [nodeinfo.volcano.sh], resources: [numatopologies], verbs: [get, create, patch, update, delete]}
   {{- end }}
@@ -50,7 +48,10 @@ metadata:
 spec:
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/resize]}
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes, nodes/status, pods, pods/resize, pods/status]
       - apiGroups: [corral.nri.io, nodeinfo.volcano.sh, topology.node.k8s.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
@@ -58,17 +59,31 @@ spec:
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:corral-agent"
+  variables:
+    - {name: labels, expression: "dyn(object.metadata).?labels.orValue({})"}
+    - {name: oldLabels, expression: "dyn(oldObject.metadata).?labels.orValue({})"}
+    - {name: ownLabels, expression: 'request.resource.resource == "nodes" ? ["corral.nri.io/ready"] : []'}
+    - {name: status, expression: dyn(object).status}
+    - {name: oldStatus, expression: dyn(oldObject).status}
   validations:
     - message: corral's agent may change only its own node, and the pods on it
       expression: >-
         (request.resource.resource == "pods" ? dyn(oldObject).spec.nodeName : request.name)
         in request.userInfo.extra[?"authentication.kubernetes.io/node-name"].orValue([])
-    - message: corral's agent may change no spec, no label and no owner
+    - message: corral's agent may change no spec, no owner, and no label but its node's corral.nri.io/ready
       expression: >-
         request.resource.group != "" ||
         (request.?subResource.orValue("") == "resize" || dyn(object).spec == dyn(oldObject).spec) &&
-        object.metadata.?labels == oldObject.metadata.?labels &&
+        variables.labels.all(k, k in variables.ownLabels || variables.labels[?k] == variables.oldLabels[?k]) &&
+        variables.oldLabels.all(k, k in variables.ownLabels || k in variables.labels) &&
         dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+    - message: corral's agent may change nothing of a pod's status but the condition corral.nri.io/Placed
+      expression: >-
+        request.resource.resource != "pods" || request.?subResource.orValue("") != "status" ||
+        variables.status.all(k, k == "conditions" || variables.status[?k] == variables.oldStatus[?k]) &&
+        variables.oldStatus.all(k, k == "conditions" || k in variables.status) &&
+        variables.status.?conditions.orValue([]).filter(c, c.type != "corral.nri.io/Placed") ==
+        variables.oldStatus.?conditions.orValue([]).filter(c, c.type != "corral.nri.io/Placed")
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

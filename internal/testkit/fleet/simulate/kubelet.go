@@ -16,6 +16,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/kube/run"
 	"github.com/corral-nri/corral/internal/request/volcano"
 	"github.com/corral-nri/corral/internal/simulate/fit"
@@ -48,7 +49,8 @@ func (c *cluster) must(err error) {
 
 func (c *cluster) addNode(ctx context.Context, n *fleet.Node, seed uint64) error {
 	k := &kubelet{Node: n, milliCPU: 1000 * int64(n.Report().Machine.Online.Size()), changed: true}
-	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{label: "true"}}}
+	labels := map[string]string{label: "true", mark.ReadyLabel: "true"}
+	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels}}
 	object.Status.Capacity = corev1.ResourceList{
 		corev1.ResourceCPU:    *resource.NewMilliQuantity(k.milliCPU, resource.DecimalSI),
 		corev1.ResourceMemory: resource.MustParse("64Gi"),

@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/mark"
+	"github.com/corral-nri/corral/internal/status"
+)
+
+// awayAfter outlasts a restart of the daemon or the runtime, and a handover.
+const awayAfter = 30 * time.Second
+
+// A presence is whether corral places the node's containers.
+type presence int
+
+const (
+	undecided presence = iota // it is too early to say, or it is for another agent to say
+	present
+	away // for longer than a restart takes
+	left // on purpose
+)
+
+// A sighting is what the agent knows of the daemon at one moment.
+type sighting struct {
+	report *status.Report // of its own daemon, or nil
+	heard  bool           // whether any daemon answers
+	time   time.Time
+}
+
+func (a *agent) sighting() sighting {
+	// A report is stored before it counts as heard, so this order never takes an old one for new.
+	heard := a.heard.Load()
+	return sighting{report: a.report.Load(), heard: heard, time: time.Now()}
+}
+
+// A lookout tells an outage from a restart. Each loop that needs one has its own.
+type lookout struct {
+	missedSince time.Time // zero while a daemon is in sight
+}
+
+func (l *lookout) judge(s sighting) presence {
+	switch {
+	case s.report == nil && s.heard: // another pod's daemon acts
+		l.missedSince = time.Time{}
+		return undecided
+	case s.report != nil && (hasLeftNode(s.report) || s.report.Mode == status.DryRun):
+		l.missedSince = time.Time{}
+		return left
+	case s.report != nil && s.heard && s.report.Mode == status.Active && s.report.Connected:
+		l.missedSince = time.Time{}
+		return present
+	case l.missedSince.IsZero():
+		l.missedSince = s.time
+	}
+	if s.time.Sub(l.missedSince) < awayAfter {
+		return undecided
+	}
+	return away
+}
+
+// A labeller keeps the label that pinned pods are scheduled by.
+type labeller struct {
+	agent   *agent
+	lookout lookout
+}
+
+func (l *labeller) reconcile(ctx context.Context) error {
+	a := l.agent
+	node := a.node()
+	corral := l.lookout.judge(a.sighting())
+	switch {
+	case node == nil || corral == undecided:
+		return nil
+	case corral == present:
+		return client.Label(ctx, a.api.Nodes(), node, mark.ReadyLabel, "true")
+	default:
+		return client.Label(ctx, a.api.Nodes(), node, mark.ReadyLabel, "")
+	}
+}
