@@ -4,7 +4,6 @@ package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -131,13 +130,14 @@ type Pool struct {
 	// Defaults has the options of a container that does not give them. It names no pool.
 	Defaults Placement
 
-	Namespaces       []string // that may use it; none means all
-	Min              int      // the least that borrowers leave of the shared pool
-	MaxPerNamespace  int      // idle siblings included; 0 means no limit
-	HoldForPod       bool     // keep a stopped container's CPUs until its pod ends
-	AllowUnrequested bool     // let a container take more CPUs than it requests
-	Disabled         bool     // no container may use it
-	Counted          bool     // the scheduler counts its units although it borrows
+	Namespaces       Namespaces // that may use it
+	Allow            []string   // the options that a pod may set; nil means all
+	Min              int        // the least that borrowers leave of the shared pool
+	MaxPerNamespace  int        // idle siblings included; 0 means no limit
+	HoldForPod       bool       // keep a stopped container's CPUs until its pod ends
+	AllowUnrequested bool       // let a container have more than its CPU request and limit say
+	Disabled         bool       // no container may use it
+	Counted          bool       // the scheduler counts its units although it borrows
 	Tuning           Tuning
 
 	// These are for CPU-Pooler's pools, whose CPUs the kubelet hands out as devices.
@@ -153,16 +153,6 @@ func (p *Pool) HasCount() bool { return p.Count > 0 || p.CountPerNUMA > 0 }
 // HasOwnCPUs reports whether the file gives the pool CPUs, by a list, a word or a count.
 func (p *Pool) HasOwnCPUs() bool {
 	return p.HasCount() || p.Isolated || p.OnReserved || !p.CPUs.IsEmpty()
-}
-
-// CheckOpenTo returns an error if the pool is closed to a namespace.
-func (p *Pool) CheckOpenTo(namespace string) error {
-	if len(p.Namespaces) == 0 || slices.Contains(p.Namespaces, namespace) {
-		return nil
-	}
-	const advice = "use another pool, or add the namespace to this one"
-	allowed := strings.Join(p.Namespaces, ", ")
-	return fmt.Errorf("pool %q is not open to namespace %q, only to %s; %s", p.Name, namespace, allowed, advice)
 }
 
 // Tuning is what an exclusive pool changes on the host for its granted CPUs.
@@ -182,6 +172,14 @@ type Rule struct {
 	Line  int
 }
 
+// String names the rule in a message.
+func (r *Rule) String() string {
+	if r.Name != "" {
+		return fmt.Sprintf("rule %q", r.Name)
+	}
+	return fmt.Sprintf("rule on line %d", r.Line)
+}
+
 // QoS is a pod's Kubernetes QoS class.
 type QoS string
 
@@ -196,7 +194,7 @@ const (
 type Match struct {
 	QoS            QoS
 	WholeCPUs      *bool
-	Namespaces     []string
+	Namespaces     Namespaces
 	Labels         map[string]string
 	Container      string
 	RuntimeHandler string

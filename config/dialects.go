@@ -1,6 +1,10 @@
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/corral-nri/corral/internal/base/yamldoc"
+)
 
 // Dialect names another project's labels, annotations and resources.
 type Dialect string
@@ -15,6 +19,8 @@ const (
 
 // DefaultDialects are on unless a pool file lists others.
 var DefaultDialects = []Dialect{CPUPooler, Koordinator, Katalyst, Volcano}
+
+func readDialects(v yamldoc.Value) []Dialect { return readChoices(v, DefaultDialects...) }
 
 // Speaks reports whether a dialect is on.
 func (c *Config) Speaks(dialect Dialect) bool {

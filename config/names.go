@@ -34,21 +34,6 @@ func readName(v yamldoc.Value) string {
 	return text
 }
 
-func readNamespaces(v yamldoc.Value) []string {
-	var names []string
-	for _, item := range v.OneOrMore() {
-		name, ok := item.Scalar("a namespace")
-		if ok && !isName(name) {
-			item.Failf("%s is not a namespace; list whole names, as in [trading, web]", suggest.Quote(name))
-		}
-		names = append(names, name)
-	}
-	if v.Present() && names == nil {
-		v.Failf("is empty; list namespaces, or remove it to mean all")
-	}
-	return names
-}
-
 func readLabels(v yamldoc.Value) (labels map[string]string) {
 	for _, label := range v.Entries() {
 		if labels == nil {

@@ -12,11 +12,12 @@ import (
 
 var (
 	exclusiveKeys = []string{
-		"maxPerNamespace", "hold", "allowUnrequested", "isolate", "irqs", "maxWakeLatency", "governor", "rdtClass",
-		"defaults",
+		"maxPerNamespace", "hold", "isolate", "irqs", "maxWakeLatency", "governor", "rdtClass",
+		"defaults", "allow",
 	}
-	sizeKeys = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
-	poolKeys = slices.Concat([]string{"type"}, sizeKeys, []string{"namespaces", "min"}, exclusiveKeys)
+	sizeKeys   = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
+	accessKeys = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
+	poolKeys   = slices.Concat([]string{"type"}, sizeKeys, accessKeys, []string{"min"}, exclusiveKeys)
 	// optionKeys are not a pool's, but are read there to say where they belong.
 	optionKeys = []string{"numa", "l3", "smt", "memory", "memoryKinds"}
 )
@@ -87,6 +88,9 @@ func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 		NUMANodes:        readNodeList(fields["numaNodes"]),
 		Defaults:         readDefaults(fields["defaults"]),
 		Namespaces:       readNamespaces(fields["namespaces"]),
+		Allow:            readAllow(fields["allow"]),
+		Disabled:         fields["disabled"].Bool(),
+		Counted:          fields["counted"].Bool(),
 		Min:              fields["min"].Int(0, bitset.Limit),
 		MaxPerNamespace:  fields["maxPerNamespace"].Int(1, bitset.Limit),
 		HoldForPod:       readChoice(fields["hold"], "container", "pod") == "pod",
@@ -148,6 +152,15 @@ func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
 			"near", "numaNodes")
 	case fields["near"].Present():
 		refuse("cannot go with near; remove one of the two", "numaNodes")
+	}
+	switch {
+	case pool.Type == Reclaimed:
+		refuse("is not for a reclaimed pool, whose containers get only what is idle; remove it",
+			"counted", "allowUnrequested")
+	case pool.Name == SharedPool:
+		refuse("is not for the pool named shared, where containers go by default; remove it", "counted", "disabled")
+	case pool.HasOwnCPUs() && !pool.Counted:
+		refuse("cannot be false for a pool with CPUs of its own, which is always counted; remove it", "counted")
 	}
 	size := max(pool.Count, pool.CPUs.Size())
 	if pool.Name != SharedPool {

@@ -3,14 +3,15 @@ package config
 import (
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/corral-nri/corral/internal/base/yamldoc"
 )
 
 func (c *Config) readRules(rules yamldoc.Value) {
 	for _, item := range rules.Items() {
-		fields := item.Fields("match", "use")
-		rule := Rule{Match: readMatch(fields["match"]), Line: item.Line}
+		fields := item.Fields("name", "match", "use")
+		rule := Rule{Name: c.readRuleName(fields["name"]), Match: readMatch(fields["match"]), Line: item.Line}
 		use := fields["use"]
 		if item.IsMap() && !use.Present() {
 			item.Failf("has no use; add use: and a pool's name")
@@ -24,8 +25,23 @@ func (c *Config) readRules(rules yamldoc.Value) {
 			continue
 		}
 		rule.Use = c.Canonical(rule.Use)
+		for _, name := range []string{rule.Use.Pool, rule.Use.Shared} {
+			if pool := c.Pool(name); pool != nil && pool.Disabled {
+				use.Failf("the pool %q is disabled; name another, or remove the rule", name)
+			}
+		}
 		c.Rules = append(c.Rules, rule)
 	}
+}
+
+func (c *Config) readRuleName(v yamldoc.Value) string {
+	name := readName(v)
+	for i := range c.Rules {
+		if earlier := &c.Rules[i]; name != "" && strings.EqualFold(earlier.Name, name) {
+			v.Failf("is the name of the rule on line %d too; rename one of the two", earlier.Line)
+		}
+	}
+	return name
 }
 
 // readUse also takes an annotation's value that was pasted with its quotes.
@@ -62,7 +78,7 @@ func (c *Config) unreachableRules() Problems {
 		passesOverSome := c.Pool(rule.Use.Pool).Type == Exclusive && rule.Use.CPUs == 0
 		if reflect.ValueOf(rule.Match).IsZero() && !passesOverSome {
 			message := fmt.Sprintf("no rule from here on applies, "+
-				"as the rule on line %d matches every container; move that one last", rule.Line)
+				"as the %s matches every container; move that one last", rule.String())
 			return Problems{{Line: c.Rules[i+1].Line, Message: message, Warning: true}}
 		}
 	}

@@ -67,12 +67,13 @@ func (c *Config) Canonical(p Placement) Placement {
 	return p
 }
 
-// poolNames lists the pools of a type, or all of them for "".
+// poolNames lists the pools of a type, or of any for "", that are not disabled.
 func (c *Config) poolNames(poolType PoolType) []string {
 	var names []string
 	for i := range c.Pools {
-		if poolType == "" || c.Pools[i].Type == poolType {
-			names = append(names, c.Pools[i].Name)
+		pool := &c.Pools[i]
+		if !pool.Disabled && (poolType == "" || pool.Type == poolType) {
+			names = append(names, pool.Name)
 		}
 	}
 	return names

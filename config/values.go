@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +30,21 @@ func readChoice[T ~string](v yamldoc.Value, choices ...T) T {
 		return ""
 	}
 	return choices[at]
+}
+
+// readChoices reads one choice or a list of them, each once. It returns nil only for a key that is absent.
+func readChoices[T ~string](v yamldoc.Value, choices ...T) []T {
+	if !v.Present() {
+		return nil
+	}
+	chosen := []T{}
+	for _, item := range v.OneOrMore() {
+		choice := readChoice(item, choices...)
+		if choice != "" && !slices.Contains(chosen, choice) {
+			chosen = append(chosen, choice)
+		}
+	}
+	return chosen
 }
 
 func intOr(v yamldoc.Value, absent, least, most int) int {

@@ -1,8 +1,6 @@
 package native
 
 import (
-	"slices"
-
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/workload"
@@ -42,7 +40,7 @@ func matches(d *request.Draft, m *config.Match) bool {
 	}
 	return (m.QoS == "" || m.QoS == pod.QoS) &&
 		(m.WholeCPUs == nil || *m.WholeCPUs == d.WholeCPUs()) &&
-		(len(m.Namespaces) == 0 || slices.Contains(m.Namespaces, pod.Namespace)) &&
+		m.Namespaces.Include(pod.Namespace) &&
 		(m.Container == "" || m.Container == d.Container.Name) &&
 		(m.RuntimeHandler == "" || m.RuntimeHandler == pod.RuntimeHandler)
 }
