@@ -19,12 +19,14 @@ type describer struct {
 	placed.Layer
 	grantWarnings map[allocator.Owner][]string
 	waiting       explainer
+	restarts      rehearsal
 }
 
 func newDescriber(view *placed.Node, overlay *target.Overlay) *describer {
 	d := &describer{
-		Layer:   placed.Layer{Machine: view.Machine, Overlay: overlay},
-		waiting: explainer{allocator: view.Allocator, known: map[allocator.Shape]error{}},
+		Layer:    placed.Layer{Machine: view.Machine, Overlay: overlay},
+		waiting:  explainer{allocator: view.Allocator, known: map[allocator.Shape]error{}},
+		restarts: rehearsal{allocator: view.Allocator},
 	}
 	if !overlay.Released {
 		d.grantWarnings = view.Allocator.Warnings()
@@ -37,6 +39,9 @@ func (d *describer) describeLive(s *placed.Sandbox, c *placed.Container) status.
 	if c.Grant != nil {
 		owner := allocator.Owner{PodUID: s.UID, Container: c.Name}
 		described.Warnings = append(described.Warnings, d.grantWarnings[owner]...)
+	}
+	if !d.Overlay.Released {
+		described.RestartRefusal = d.restartRefusal(s, c)
 	}
 	return described
 }

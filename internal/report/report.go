@@ -93,5 +93,22 @@ func poolsOf(view *placed.Node, overlay *target.Overlay, containers []status.Con
 			LargestOneNode:    room.LargestOneNode,
 		})
 	}
+	for i := range pools {
+		pools[i].ExcessMilliCPU = excessOf(&pools[i], pools)
+	}
 	return pools
+}
+
+// excessOf returns by how much a pool is overfilled. A reclaimed pool never is, since it lives on unused requests.
+func excessOf(pool *status.Pool, all []status.Pool) int64 {
+	if pool.Type != config.Shared || pool.Containers == 0 {
+		return 0
+	}
+	var requested int64
+	for i := range all {
+		if other := &all[i]; other.Type == config.Shared && other.CPUs.Within(pool.CPUs) {
+			requested += other.RequestedMilliCPU
+		}
+	}
+	return max(0, requested-1000*int64(pool.CPUs.Len()))
 }

@@ -126,6 +126,9 @@ type Pool struct {
 	Containers int        `json:"containers"`
 
 	RequestedMilliCPU int64 `json:"requestedMilliCPU"` // shared pools only
+	// ExcessMilliCPU is above 0 in a shared pool that is overfilled. It is by how much the requests
+	// exceed the pool's CPUs, counting those of the other shared pools that have only these CPUs.
+	ExcessMilliCPU int64 `json:"excessMilliCPU,omitempty"`
 
 	// The rest is for exclusive pools. Free is what a new grant may choose
 	// from; Largest counts whole cores, and what the shared pool must keep.
@@ -183,6 +186,15 @@ type Container struct {
 	Why      []string `json:"why"`                // sentences for `corral explain`
 	Waiting  string   `json:"waiting,omitempty"`  // why it runs without what it asked for
 	Warnings []string `json:"warnings,omitempty"` // such as a placement that cannot be verified
+
+	// RestartRefusal is set for a running container that would be refused if it restarted now.
+	RestartRefusal *RestartRefusal `json:"restartRefusal,omitempty"`
+}
+
+// RestartRefusal is the answer that a running container would get if it restarted, as after its pool was renamed.
+type RestartRefusal struct {
+	Reason  string `json:"reason"` // as in a Refusal
+	Message string `json:"message"`
 }
 
 // Promise is the part of a bound container's memory limit, or of its hugepages, that one NUMA node is to hold.

@@ -43,6 +43,9 @@ func placementFields(c status.Container) []row {
 	if c.Waiting != "" {
 		rows = append(rows, row{yellow.on("Waiting"), plain.on(c.Waiting)})
 	}
+	if refusal := c.RestartRefusal; refusal != nil {
+		rows = append(rows, row{yellow.on("Restart"), plain.on("would be refused: " + refusal.Message)})
+	}
 	for _, warning := range c.Warnings {
 		rows = append(rows, row{yellow.on("Warning"), plain.on(warning)})
 	}

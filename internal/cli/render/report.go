@@ -90,9 +90,12 @@ func borrowsFromShared(pool status.Pool) bool { return pool.Borrows && pool.Name
 
 func room(pool status.Pool) span {
 	free := pool.Free.Len()
+	requested := fmt.Sprintf("%s of %d requested", cpuAmount(pool.RequestedMilliCPU), pool.CPUs.Len())
 	switch {
+	case pool.ExcessMilliCPU > 0:
+		return yellow.on(requested)
 	case pool.Type != config.Exclusive:
-		return plain.on(fmt.Sprintf("%s of %d requested", cpuAmount(pool.RequestedMilliCPU), pool.CPUs.Len()))
+		return plain.on(requested)
 	case pool.Largest == 0:
 		return yellow.on(fmt.Sprintf("%d free; fits none", free))
 	case pool.Largest == pool.LargestOneNode:

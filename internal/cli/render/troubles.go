@@ -10,6 +10,9 @@ import (
 func addTroubles(p *page, r *status.Report) {
 	var waiting []row
 	warnings := bullets(slices.Concat(r.Config.Warnings, r.Warnings))
+	if r.Mode != status.Plan { // which has them among its warnings
+		warnings = append(warnings, overfilledPools(r.Pools)...)
+	}
 	for _, c := range r.Containers {
 		if c.Waiting != "" {
 			waiting = append(waiting, bullet(c.FullName().String()+": "+c.Waiting))
@@ -17,12 +20,36 @@ func addTroubles(p *page, r *status.Report) {
 		warnings = append(warnings, warningRows(c)...)
 	}
 	p.shortSection(yellow.on("Waiting"), nil, waiting)
+	p.shortSection(yellow.on("A restart would refuse"), nil, restartRefusals(r.Containers))
 	p.shortSection(yellow.on("Warnings"), nil, warnings)
 	if r.Mode == status.Plan {
 		p.section(red.on("Refused"), nil, groupedRefusals(r.Refusals))
 	} else {
 		p.shortSection(red.on("Recent refusals"), nil, recentRefusals(r.Refusals))
 	}
+}
+
+func overfilledPools(pools []status.Pool) []row {
+	var rows []row
+	for _, pool := range pools {
+		if pool.ExcessMilliCPU > 0 {
+			rows = append(rows, bullet(fmt.Sprintf(
+				"pool %q is overfilled: requests exceed its %s by %s; move pods to other nodes, or give it more CPUs",
+				pool.Name, count(pool.CPUs.Len(), "CPU"), cpuAmount(pool.ExcessMilliCPU))))
+		}
+	}
+	return rows
+}
+
+// restartRefusals leaves out the containers that are listed as waiting for the same cause.
+func restartRefusals(containers []status.Container) []row {
+	var rows []row
+	for _, c := range containers {
+		if refusal := c.RestartRefusal; refusal != nil && refusal.Message != c.Waiting {
+			rows = append(rows, bullet(c.FullName().String()+": "+refusal.Message))
+		}
+	}
+	return rows
 }
 
 func warningRows(c status.Container) []row {
