@@ -9,7 +9,7 @@
 //	         --example`, with the page's pools.yaml if it has saved one. A snippet
 //	         gets a container "app" that requests 4 CPUs. A warning is a failure.
 //	console  Each "$ " line runs in sh, and must print the lines below it.
-//	         `go test ./internal/docexamples -update` rewrites them.
+//	         `go test ./internal/testkit/docs -update` rewrites them.
 //	sh       It must succeed. Here and in console blocks, each line must start
 //	         with a corral command that needs no daemon.
 //	go       It must parse as statements.
@@ -23,5 +23,7 @@
 //	<!-- example: from PATH -->         a verbatim part of a file of the repository
 //	<!-- example: run by TestA TestB --> it needs root or a cluster; those Go tests,
 //	                                    or scripts such as .ci/run, must exist
+//	                                    (the cluster suite's TestGuide and TestCommandsOfTheManual
+//	                                    take their commands from the blocks that name them)
 //	<!-- example: diagram -->           a text block that is only a picture
 package docs
