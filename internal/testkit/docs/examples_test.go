@@ -25,7 +25,7 @@ var (
 
 	fence    = regexp.MustCompile("(?ms)^(?:<!-- example: ([^\n]*) -->\n)? *(?:```|~~~)([^\n]*)\n(.*?)^ *(?:```|~~~)$")
 	prompt   = regexp.MustCompile(`(?m)^\$ (.*)$`)
-	poolFile = regexp.MustCompile(`(?m)^(reserved:|pools:|rules:|colocation:|kind: ConfigMap)`)
+	poolFile = regexp.MustCompile(`(?m)^(dialects:|reserved:|pools:|rules:|colocation:|kind: ConfigMap)`)
 	manifest = regexp.MustCompile(`(?m)^kind: `)
 	warning  = regexp.MustCompile(`(?m)^Warnings|: warning: `)
 )
