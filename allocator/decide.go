@@ -29,6 +29,9 @@ func (a *Allocator) decide(b *bid) (*holding, *Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
+	if refusal := a.checkPaidFor(b, e); refusal != nil {
+		return nil, refusal
+	}
 	h := &holding{extent: e, holder: b.holder, request: *b.request}
 	if b.before != nil {
 		h.former = b.before.former

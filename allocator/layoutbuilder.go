@@ -201,17 +201,38 @@ func (b *layoutBuilder) fillShared() {
 	switch {
 	case p.OnReserved:
 		p.cpus = b.reservedForShared()
+	case !p.HasOwnCPUs() && b.config.DevicePools:
+		p.cpus = b.leftByDevicePools()
 	case !p.HasOwnCPUs():
 		p.cpus = b.hw.online.Minus(b.owned).Minus(b.reserved).Or(b.reservedForShared()).Minus(b.isolated)
 	}
 	b.owned = b.owned.Or(p.cpus)
-	if p.cpus.Empty() && !b.config.LeaveDefault {
+	if p.cpus.Empty() {
 		b.fail(max(p.Line, b.config.Reserved.Line),
 			"no CPU is left for pool %q, where containers go by default; shrink a pool, or reserved", p.Name)
 	} else if p.Min > p.cpus.Len() {
 		b.warn(p.Line, "pool %q: min is %d, but it has only %d CPUs, so nothing can be borrowed",
 			p.Name, p.Min, p.cpus.Len())
 	}
+}
+
+// leftByDevicePools returns the CPUs for ordinary containers, where CPU-Pooler's file has no default pool.
+// They are in no pool or, failing that, in its shared one. They keep off the exclusive pools' cores if they can.
+func (b *layoutBuilder) leftByDevicePools() bitset.Set {
+	var exclusive bitset.Set
+	for _, p := range b.pools {
+		if p.Type == config.Exclusive {
+			exclusive = exclusive.Or(p.cpus)
+		}
+	}
+	others := b.hw.online.Minus(exclusive).Minus(b.isolated)
+	apart := others.Minus(b.hw.wholeCores(exclusive))
+	for _, cpus := range []bitset.Set{apart.Minus(b.owned), apart, others} {
+		if !cpus.Empty() {
+			return cpus
+		}
+	}
+	return b.hw.online.Minus(exclusive)
 }
 
 func (b *layoutBuilder) finish(p *pool) {

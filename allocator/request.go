@@ -29,6 +29,8 @@ type Request struct {
 	Traits
 	// Slice is how many CPUs of its pod's set the container is to have to itself. With 0 it shares the rest.
 	Slice int
+	// MostCores is how many cores it pays for, and so may keep from others. 0 means no limit.
+	MostCores int
 
 	MilliCPU int64
 	// PodMilliCPU is the pod's CPU figure, on a container that shows it as its own, and otherwise 0.

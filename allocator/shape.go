@@ -16,6 +16,7 @@ type Shape struct {
 
 	scope       Scope
 	slice       int
+	mostCores   int
 	mostNodes   NodeLimit
 	wholeNodes  bool
 	apart       bool
@@ -41,6 +42,7 @@ func (r *Request) Shape() Shape {
 		podMilliCPU: r.PodMilliCPU,
 		scope:       r.Scope,
 		slice:       r.Slice,
+		mostCores:   r.MostCores,
 		mostNodes:   r.MostNodes,
 		wholeNodes:  r.WholeNodes,
 		apart:       r.Apart,

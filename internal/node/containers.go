@@ -72,6 +72,9 @@ func (n *Node) admit(c *container, pod *workload.Pod) (request.Launch, error) {
 	if c.unresolved != nil {
 		return request.Launch{}, c.unresolved
 	}
+	if c.asks.Forbidden != nil {
+		return request.Launch{}, c.asks.Forbidden
+	}
 	if err := n.checkAllowed(c); err != nil {
 		return request.Launch{}, err
 	}
@@ -96,7 +99,7 @@ func pinsCPUs(launch *request.Launch) bool {
 func (n *Node) checkAllowed(c *container) error {
 	s := c.sandbox
 	pool := c.asks.Request.Pool
-	if s.Allowed.Empty() || c.asks.Exclusive() || c.leftAlone() || n.machine.LeavesAlone(pool) {
+	if s.Allowed.Empty() || c.asks.Exclusive() || c.leftAlone() {
 		return nil
 	}
 	cpus := n.allocator.CPUsOf(pool)

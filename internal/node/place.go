@@ -23,10 +23,14 @@ func (n *Node) place(c *container, detail allocator.Detail) error {
 		return c.unresolved
 	}
 	var had bitset.Set
-	if before := n.grantOf(c); before != nil {
+	before := n.grantOf(c)
+	if before != nil {
 		had = before.CPUs()
 	}
 	r := n.requestOf(c)
+	if c.asks.Forbidden != nil && (!c.started || !covers(before, &r)) {
+		return c.asks.Forbidden
+	}
 	if c.pinsCPUs && r.OwnCPUs() < had.Len() {
 		return errPinned
 	}
@@ -37,10 +41,20 @@ func (n *Node) place(c *container, detail allocator.Detail) error {
 	}
 	n.assign(c, grant, c.asks.Origin)
 	n.roomFreed = true
-	if grant.Exclusive() && !grant.CPUs().Equal(had) {
+	unpinned := before != nil && before.Exclusive() && !grant.Exclusive()
+	if unpinned || grant.Exclusive() && !grant.CPUs().Equal(had) {
 		n.notePlacement(c, grant)
 	}
 	return nil
+}
+
+// covers reports whether a grant, which may be nil, is of a request's pools and at least of its size.
+func covers(grant *allocator.Grant, r *allocator.Request) bool {
+	if grant == nil {
+		return false
+	}
+	had := grant.Request()
+	return had.Pool == r.Pool && had.Shared == r.Shared && had.CPUs >= r.CPUs
 }
 
 // assign notes that the allocator has given a container what it asks for.
@@ -119,7 +133,7 @@ func inOrderOfService(a, b *container) int {
 
 // serve tries to place a waiting container. It spares the search if one like it has just been refused.
 func (n *Node) serve(c *container, refused map[allocator.Shape]error) {
-	if c.unresolved != nil || n.allocator.HoldsAny(c.sandbox.UID) {
+	if c.unresolved != nil || c.asks.Forbidden != nil || n.allocator.HoldsAny(c.sandbox.UID) {
 		n.keepWaiting(c, n.place(c, allocator.NoDetail))
 		return
 	}

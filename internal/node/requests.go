@@ -16,18 +16,7 @@ func (n *Node) Resolve(podID string, spec *workload.LiveContainer) (request.Reso
 }
 
 func (n *Node) inputOf(s *sandbox, spec *workload.LiveContainer) request.Input {
-	return request.Input{
-		Config:    n.Layout().Config(),
-		Pod:       s.read,
-		Container: &spec.Container,
-		Node: request.NodeFacts{
-			Layout:       n.Layout(),
-			Hints:        n.machine.Hints,
-			Assignment:   &spec.Host.Assignment,
-			Locality:     spec.Host.Locality,
-			PodHugepages: spec.Host.PodHugepages,
-		},
-	}
+	return n.machine.InputOf(s.read, spec)
 }
 
 // resolve works out anew what a container asks for.

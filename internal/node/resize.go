@@ -35,6 +35,7 @@ func (n *Node) Resize(id string, to workload.Resources, host workload.HostFacts,
 
 func (n *Node) resize(c *container, to workload.Resources, host workload.HostFacts) error {
 	from, _ := c.CPURequest(c.sandbox.QoS)
+	wasAllowed := c.asks.Forbidden == nil
 	spec := *c.LiveContainer
 	spec.Resources = to
 	spec.Host = host
@@ -43,6 +44,9 @@ func (n *Node) resize(c *container, to workload.Resources, host workload.HostFac
 	n.changed(c.sandbox.pod)
 	if c.replaced {
 		return nil
+	}
+	if wasAllowed && c.asks.Forbidden != nil {
+		return c.asks.Forbidden
 	}
 	request, _ := to.CPURequest(c.sandbox.QoS)
 	// The kubelet shrinks the containers before their pod, so for now the pod's new figure looks like each one's own.

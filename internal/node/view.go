@@ -165,7 +165,7 @@ func (n *Node) viewOfContainer(c *container) placed.Container {
 	} else if pool := n.Layout().Config().Pool(view.Pool()); pool != nil {
 		view.Reclaimed = pool.Type == config.Reclaimed
 	}
-	if c.waiting != nil && c.unresolved == nil {
+	if c.waiting != nil && c.unresolved == nil && c.asks.Forbidden == nil {
 		view.Wants = new(n.requestOf(c))
 	}
 	return view

@@ -6,11 +6,6 @@ import (
 	"github.com/corral-nri/corral/internal/target"
 )
 
-// LeavesAlone reports whether a pool's containers keep the cpuset that the runtime gives them.
-func (m *Machine) LeavesAlone(pool string) bool {
-	return m.Layout.Config().LeaveDefault && pool == config.SharedPool
-}
-
 // A Layer is the machine as an overlay leaves it.
 type Layer struct {
 	*Machine
@@ -19,9 +14,6 @@ type Layer struct {
 
 // SharedCPUs returns a pool's CPUs, within what a pod's cgroup allows: cgroup v1 refuses more.
 func (l Layer) SharedCPUs(pool string, s *Sandbox) bitset.Set {
-	if l.LeavesAlone(pool) {
-		return bitset.Set{}
-	}
 	cpus, narrowed := l.Overlay.Pools[pool]
 	if !narrowed {
 		cpus = l.Pools[pool]

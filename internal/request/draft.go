@@ -33,6 +33,8 @@ type Wish struct {
 	Placement config.Placement
 	Traits    allocator.Traits
 	Earlier   bitset.Set // CPUs to prefer
+	// NodesSMT means that the node has chosen the option smt, and not the pod.
+	NodesSMT bool
 }
 
 // Want adds a dialect's wish. It replaces an earlier one that it agrees with.

@@ -65,7 +65,7 @@ type Launches struct {
 func (r Resolver) ReadLaunches(cfg *config.Config, pod *workload.Pod) Launches {
 	var launches Launches
 	for _, source := range r {
-		if source.ReadLaunch == nil {
+		if source.ReadLaunch == nil || !source.isOn(cfg) {
 			continue
 		}
 		launcher, err := source.ReadLaunch(cfg, pod)

@@ -19,6 +19,8 @@ type QoS struct {
 	Burst        *BurstPatch
 	BurstPercent *int // of its quota, whatever the node's settings
 	Memory       *MemoryPatch
+	// MayRaiseBurst means that its pool lets Burst go beyond the node's settings.
+	MayRaiseBurst bool
 
 	// These are its own limits for eviction: of batch requests to batch CPUs, and of its memory use to its request.
 	Tolerance, RSSThreshold float64
@@ -60,6 +62,21 @@ func (p *BurstPatch) Over(settings config.Burst) config.Burst {
 		}
 	}
 	return settings
+}
+
+// BurstUnder returns a container's burst settings, given its node's. A raised quota passes
+// the CPU limit, so a pod gets no more of that than the node gives, unless its pool allows it.
+func (q *QoS) BurstUnder(node config.Burst) config.Burst {
+	own := q.Burst.Over(node)
+	if q.MayRaiseBurst {
+		return own
+	}
+	own.Quota = own.Quota && node.Quota
+	own.QuotaPercent = min(own.QuotaPercent, node.QuotaPercent)
+	if node.Period != nil && (own.Period == nil || *own.Period > *node.Period) {
+		own.Period = node.Period
+	}
+	return own
 }
 
 // A MemoryPatch is a pod's changes to its class's memory settings. A nil field changes nothing.

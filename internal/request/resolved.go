@@ -41,6 +41,8 @@ type Resolved struct {
 	Written *config.Placement
 	// ForPod means that its place may become that of the containers which come after it.
 	ForPod bool
+	// Forbidden is why the pool file would not let a new container have this. One that runs on it already keeps it.
+	Forbidden error
 }
 
 // Exclusive reports whether it asks for CPUs of its own.
@@ -50,6 +52,8 @@ func (r *Resolved) Exclusive() bool { return r.Request.CPUs > 0 }
 type Origin struct {
 	Kind OriginKind
 	Text string // such as "rule on line 7"
+	// PassedOver is a sentence that says why its pod's annotation does not apply to it, if there is one that does not.
+	PassedOver string
 }
 
 // OriginKind is a kind of origin.

@@ -18,23 +18,27 @@ type Resolver []Source
 // Pod is a pod whose annotations have been read, and dropped.
 type Pod struct {
 	workload.Pod
-	readings []Reading
-	err      error
+	statements []statement
+}
+
+// A statement is what a pod says to one source. It is kept even if that is off, since a reload may turn it on.
+type statement struct {
+	source  *Source
+	reading Reading // nil if the pod says nothing that concerns a container, or with err
+	err     error
+	sign    string
 }
 
 // Read parses what a pod says to each source.
 func (r Resolver) Read(cfg *config.Config, pod *workload.Pod) *Pod {
 	read := &Pod{Pod: *pod}
 	read.Annotations = nil
-	for _, source := range r {
+	for i := range r {
+		source := &r[i]
 		reading, err := source.Read(cfg, pod)
-		if err != nil {
-			read.readings = nil
-			read.err = err
-			break
-		}
-		if reading != nil {
-			read.readings = append(read.readings, reading)
+		sign := source.signIn(cfg, pod)
+		if reading != nil || err != nil || sign != "" {
+			read.statements = append(read.statements, statement{source: source, reading: reading, err: err, sign: sign})
 		}
 	}
 	return read
@@ -89,19 +93,15 @@ func newDraft(in Input) *Draft {
 }
 
 func (d *Draft) resolve() error {
-	if d.Pod.err != nil {
-		return d.Pod.err
-	}
-	for _, reading := range d.Pod.readings {
-		if err := reading.Apply(d); err != nil {
-			return err
-		}
+	if err := d.applySources(); err != nil {
+		return err
 	}
 	d.applyDefaults()
 	if err := d.checkNoResource(); err != nil {
 		return err
 	}
 	if !d.Exclusive() {
+		d.QoS.MayRaiseBurst = d.QoS.Burst != nil && d.Config.Pool(d.Request.Pool).AllowUnrequested
 		d.addPodsNeeds()
 		return nil
 	}
@@ -112,12 +112,33 @@ func (d *Draft) resolve() error {
 	if d.Origin.Kind == ByDevices {
 		return nil
 	}
+	d.boundByPayment()
 	d.addPodsNeeds()
 	d.Request.DeviceNodes = d.Node.Locality.Nodes
 	if d.Node.Locality.Unchosen && d.Request.NUMA == config.NUMADevice {
 		d.Request.NUMA = config.NUMASingle
 	}
 	return d.Node.Locality.Err
+}
+
+func (d *Draft) applySources() error {
+	for _, s := range d.Pod.statements {
+		if s.err != nil && s.source.isOn(d.Config) {
+			return s.err
+		}
+	}
+	for _, s := range d.Pod.statements {
+		on := s.source.isOn(d.Config)
+		switch {
+		case on && s.reading != nil:
+			if err := s.reading.Apply(d); err != nil {
+				return err
+			}
+		case !on && s.sign != "":
+			d.QoS.AddUnsupported([]string{s.source.describeOff(s.sign)})
+		}
+	}
+	return nil
 }
 
 // addPodsNeeds has a container that chooses a place for its pod choose one with room for all of the pod.

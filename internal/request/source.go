@@ -22,6 +22,11 @@ const DedicatedKey = Domain + "/dedicated"
 // A Source is one way in which pods ask for CPUs: corral's own, or another project's dialect.
 // Only Read is required.
 type Source struct {
+	// Dialect is the name by which a pool file can turn the source off. A source that has one needs Sign too.
+	Dialect config.Dialect
+	// Sign returns a key by which a pod speaks the dialect, or "".
+	Sign func(*config.Config, *workload.Pod) string
+
 	// Read parses what a pod says. It returns nil for a pod that can never concern the source.
 	// The Reading must hold for any later pool file. An error refuses all of the pod's containers.
 	Read func(*config.Config, *workload.Pod) (Reading, error)
@@ -33,7 +38,7 @@ type Source struct {
 	// The rest needs a pod's whole spec, and so does not run on a node.
 
 	// Stamp returns the annotations that a new pod needs, for what NRI does not show.
-	Stamp func(*config.Config, *workload.Pod) map[string]string
+	Stamp func(Resolver, *config.Config, *workload.Pod) map[string]string
 	// Check finds what is wrong with a pod as a whole. The resolver is the one that the source is part of.
 	Check func(Resolver, *config.Config, *workload.Pod) []Finding
 }

@@ -94,6 +94,9 @@ func checkSlice(r *allocator.Request, before int) error {
 
 // admit runs the checks of a new container.
 func admit(in Input, resolved *Resolved, launches Launches) error {
+	if resolved.Forbidden != nil {
+		return resolved.Forbidden
+	}
 	if _, err := launches.Of(in, resolved); err != nil {
 		resolved.Origin.Kind = max(resolved.Origin.Kind, ByPod)
 		return err
@@ -114,8 +117,8 @@ func admit(in Input, resolved *Resolved, launches Launches) error {
 func (r Resolver) Stamps(cfg *config.Config, pod *workload.Pod) map[string]string {
 	stamps := map[string]string{}
 	for _, source := range r {
-		if source.Stamp != nil {
-			maps.Copy(stamps, source.Stamp(cfg, pod))
+		if source.Stamp != nil && source.isOn(cfg) {
+			maps.Copy(stamps, source.Stamp(r, cfg, pod))
 		}
 	}
 	return stamps
@@ -125,8 +128,14 @@ func (r Resolver) Stamps(cfg *config.Config, pod *workload.Pod) map[string]strin
 func (r Resolver) Check(cfg *config.Config, pod *workload.Pod) []Finding {
 	var findings []Finding
 	for _, source := range r {
-		if source.Check != nil {
+		if source.isOn(cfg) && source.Check != nil {
 			findings = append(findings, source.Check(r, cfg, pod)...)
+		}
+		if source.isOn(cfg) {
+			continue
+		}
+		if key := source.signIn(cfg, pod); key != "" {
+			findings = append(findings, Finding{Kind: Unmet, Key: key, Message: source.describeOff(key)})
 		}
 	}
 	return findings

@@ -57,7 +57,10 @@ func (s *SharedSets) ownPart(e *Evidence, count int) bitset.Set {
 			return e.CPUs.Minus(shared)
 		}
 	}
-	if first := e.EnvCPUs.And(e.CPUs); !first.Empty() {
+	// No grant is made of reserved CPUs, so a variable that names some needs a lifted quota to back it.
+	first := e.EnvCPUs.And(e.CPUs)
+	forged := first.Intersects(s.reserved) && !e.QuotaLifted
+	if !first.Empty() && !forged {
 		return first
 	}
 	return e.CPUs

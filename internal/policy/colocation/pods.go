@@ -87,7 +87,7 @@ func (p *Policy) burstOf(c *placed.Container) config.Burst {
 	if p.settings.Burst == nil || c.Quota <= 0 || c.Reclaimed || c.Exclusive() || c.LeftAlone() {
 		return config.Burst{}
 	}
-	return c.QoS.Burst.Over(*p.settings.Burst)
+	return c.QoS.BurstUnder(*p.settings.Burst)
 }
 
 func (p *Policy) kernelBurstPercent(c *placed.Container) int {

@@ -128,7 +128,7 @@ func TestOrigins(t *testing.T) {
 
 func TestPoolMustBeOpenToTheNamespace(t *testing.T) {
 	n := newNode(t, "pools: {batch: {type: reclaimed, namespaces: [jobs]}}")
-	n.refuses(t, inClass("BE", app(100, nil)), "only to jobs")
+	n.refuses(t, inClass("BE", app(100, nil)), `not open to namespace "default"`)
 	n.Hints.BestEffortIsBatch = true
 	n.gives(t, podOf(nil, container("app", workload.Written{})), "shared")
 }

@@ -3,12 +3,14 @@
 package cpupooler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/request/cpupooler/processes"
 	"github.com/corral-nri/corral/internal/workload"
 )
 
@@ -17,6 +19,8 @@ const ConfiguredAnnotation = config.PoolerDomain + "cpusets-configured"
 
 // Source is CPU-Pooler's dialect.
 var Source = request.Source{
+	Dialect:    config.CPUPooler,
+	Sign:       sign,
 	Read:       read,
 	ReadLaunch: readProcesses,
 	Variables:  []string{ExclusiveVariable, SharedVariable},
@@ -24,6 +28,18 @@ var Source = request.Source{
 }
 
 var origin = request.Origin{Kind: request.ByDevices, Text: "its " + config.PoolerDomain + " resources"}
+
+func sign(_ *config.Config, pod *workload.Pod) string {
+	var last string // by name, in any order of iteration
+	for i := range pod.Containers {
+		for resource := range pod.Containers[i].Extended {
+			if ResourceType(resource) != "" {
+				last = max(last, resource)
+			}
+		}
+	}
+	return cmp.Or(last, request.FirstAnnotation(pod, processes.Key))
+}
 
 // reading is empty, since it is a container's resources that speak, and not its pod.
 type reading struct{}

@@ -68,8 +68,12 @@ func TestSampleDevices(t *testing.T) {
 func TestSamplePoolFiles(t *testing.T) {
 	cfg, _ := config.LoadFor(sample(t, configMap), map[string]string{"nodeType": "other"})
 	assert.Equal(t, "the file of a node that none selects", cfg, nil)
-	withoutDefault := layOut(t, "testpoolconfig2.yaml", "", 40).Config()
-	assert.Equal(t, "containers without a pool are left alone", withoutDefault.LeaveDefault, true)
+	withoutDefault := layOut(t, "testpoolconfig2.yaml", "", 40)
+	ordinary := allocator.New(withoutDefault).CPUsOf(config.SharedPool)
+	for _, pool := range withoutDefault.Config().Pools {
+		overlap := ordinary.And(bitset.From(pool.CPUs))
+		assert.Equal(t, "ordinary containers' CPUs in pool "+pool.Name, overlap.String(), "")
+	}
 }
 
 func TestSamplePods(t *testing.T) {

@@ -28,8 +28,25 @@ const (
 
 // Source is Katalyst's dialect.
 var Source = request.Source{
-	Read:  read,
-	Stamp: stampFor,
+	Dialect: config.Katalyst,
+	Sign:    sign,
+	Read:    read,
+	Stamp:   stampFor,
+}
+
+func sign(cfg *config.Config, pod *workload.Pod) string {
+	if key := request.FirstAnnotation(pod, LevelKey, memoryKey, cpuKey, networkKey); key != "" {
+		return key
+	}
+	var last string // by name, in any order of iteration
+	for _, aliases := range cfg.Katalyst.Aliases {
+		for key, want := range aliases {
+			if value, has := pod.Annotations[key]; has && value == want {
+				last = max(last, key)
+			}
+		}
+	}
+	return last
 }
 
 type reading struct {

@@ -19,7 +19,7 @@ type stamp struct {
 	Init []string `json:"init,omitempty"`
 }
 
-func stampFor(cfg *config.Config, pod *workload.Pod) map[string]string {
+func stampFor(_ request.Resolver, cfg *config.Config, pod *workload.Pod) map[string]string {
 	signs := readLevelSigns(cfg.Katalyst, pod.Annotations)
 	level, err := signs.level(cfg.Katalyst)
 	if err != nil || level != Dedicated {

@@ -78,6 +78,7 @@ func (s *bindSpec) bind(d *request.Draft, wish *request.Wish) error {
 	wish.Placement.CPUs = int(milliCPU / 1000)
 	wish.Traits.Scope = allocator.PodScope
 	wish.Traits.Apart = s.apart
+	wish.NodesSMT = d.Node.Hints.BindPolicy != ""
 	// Whole cores are the default, and meet FullPCPUs and PCPULevel.
 	switch cmp.Or(required, s.preferred) {
 	case spread:

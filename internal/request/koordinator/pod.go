@@ -46,7 +46,14 @@ var classes = map[string]config.Class{
 }
 
 // Source is Koordinator's dialect.
-var Source = request.Source{Read: read}
+var Source = request.Source{Dialect: config.Koordinator, Sign: sign, Read: read}
+
+func sign(_ *config.Config, pod *workload.Pod) string {
+	if classes[pod.Labels[ClassLabel]] != "" {
+		return ClassLabel
+	}
+	return request.FirstAnnotation(pod, specKey, resourcesKey, burstKey, memoryKey)
+}
 
 type reading struct {
 	class  config.Class // "" without the label

@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/suggest"
@@ -10,7 +11,7 @@ import (
 )
 
 func checkPod(resolver request.Resolver, cfg *config.Config, pod *workload.Pod) []request.Finding {
-	return append(findStrays(pod), findUnpinned(resolver, cfg, pod)...)
+	return slices.Concat(findStrays(pod), findUnpinned(resolver, cfg, pod), findIdleUnits(resolver, cfg, pod))
 }
 
 // findUnpinned finds a pod's annotation that names an exclusive pool, and skips every container.

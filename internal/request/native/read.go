@@ -24,6 +24,7 @@ const (
 var Source = request.Source{
 	Read:       read,
 	ReadLaunch: readProcesses,
+	Stamp:      stampPools,
 	Check:      checkPod,
 }
 

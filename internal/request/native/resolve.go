@@ -25,13 +25,26 @@ func (r *reading) Apply(d *request.Draft) error {
 	switch {
 	case err != nil:
 		return err
-	case d.Wish != nil:
-		return applyWish(d, annotated)
-	case annotated:
+	case annotated && d.Wish == nil:
 		return nil
+	case annotated:
+		return applyWish(d, true)
+	}
+	err = applyUnannotated(d)
+	if r.pod != nil && !d.Exclusive() {
+		d.Origin.PassedOver = fmt.Sprintf("Its pod's %s passes it over, because an exclusive pool needs "+
+			"a whole number of CPUs, and it requests %s.", r.pod().origin.Text, cpuRequest(d.MilliCPU))
+	}
+	return err
+}
+
+// applyUnannotated places a container to which none of corral's annotations applies.
+func applyUnannotated(d *request.Draft) error {
+	if d.Wish != nil {
+		return applyWish(d, false)
 	}
 	if rule := firstRule(d); rule != nil {
-		d.Origin = request.Origin{Kind: request.ByRule, Text: "rule on line " + strconv.Itoa(rule.Line)}
+		d.Origin = request.Origin{Kind: request.ByRule, Text: rule.String()}
 		return place(d, rule.Use, cpuRequest(d.MilliCPU))
 	}
 	applyQoSClass(d)
@@ -71,6 +84,7 @@ func (r *reading) applyAnnotation(d *request.Draft) (applies bool, err error) {
 		return false, nil // such as a sidecar
 	}
 	d.Origin = a.origin
+	d.Forbid(a.origin, d.Config.Pool(a.placement.Pool).CheckAllows(a.placement))
 	return true, place(d, d.Config.Canonical(a.placement), requested)
 }
 
@@ -93,10 +107,27 @@ func applyWish(d *request.Draft, annotated bool) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", wish.Origin.Text, err)
 	}
+	d.Forbid(wish.Origin, checkAllows(d.Config.Pool(pool), wish))
 	placement.Pool = pool
 	d.Request.Placement = placement
 	d.Request.Traits = wish.Traits
 	d.Request.Earlier = wish.Earlier
+	return nil
+}
+
+// checkAllows holds a dialect to a pool's allow, by the options that its words stand for.
+func checkAllows(pool *config.Pool, wish *request.Wish) error {
+	options := wish.Placement
+	options.CPUs = 0 // which is its request
+	if wish.NodesSMT {
+		options.SMT = pool.Defaults.SMT
+	}
+	if err := pool.CheckAllows(options); err != nil {
+		return err
+	}
+	if wish.Traits.WholeNodes {
+		return pool.CheckAllowsOption("numa")
+	}
 	return nil
 }
 

@@ -61,7 +61,7 @@ func (r *reading) originOfSet(d *request.Draft) string {
 		return ""
 	}
 	if rule := firstRule(d); d.Wish == nil && rule != nil && rule.Use.WholePod {
-		return fmt.Sprintf("the rule on line %d", rule.Line)
+		return "the " + rule.String()
 	}
 	return ""
 }

@@ -29,7 +29,14 @@ const (
 var Policies = []string{None, BestEffort, Restricted, SingleNode}
 
 // Source aligns the containers of a Guaranteed pod to NUMA nodes.
-var Source = request.Source{Read: read}
+var Source = request.Source{Dialect: config.Volcano, Sign: sign, Read: read}
+
+func sign(_ *config.Config, pod *workload.Pod) string {
+	if policy := pod.Annotations[PolicyKey]; policy == "" || policy == None {
+		return ""
+	}
+	return PolicyKey
+}
 
 type reading struct {
 	policy string
@@ -74,6 +81,8 @@ func (r *reading) Apply(d *request.Draft) error {
 	if !d.Exclusive() || r.policy == BestEffort {
 		return nil
 	}
+	narrowest := config.Placement{NUMA: config.NUMASingle}
+	d.Forbid(r.origin, d.Config.Pool(d.Request.Pool).CheckAllows(narrowest))
 	return r.align(d)
 }
 

@@ -47,7 +47,7 @@ func TestRequestIsReadFromTheCgroup(t *testing.T) {
 	t.Parallel()
 	for _, flavor := range withCgroups() {
 		t.Run(flavor.String(), func(t *testing.T) {
-			n := bareNode(t, flavor, example.Generate(example.Shape{CoresPerSocket: 64})).start()
+			n := bareNode(t, flavor, example.Generate(example.Shape{CoresPerSocket: 64})).start(generous)
 			n.shared()
 			n.shared()
 			// 15 and 9 CPUs have one weight, each by its formula.
@@ -140,7 +140,7 @@ func TestHolderThatLosesItsCPUsGetsItsQuotaBack(t *testing.T) {
 }
 
 func TestSharedOptionSurvivesARestartWithoutWitnesses(t *testing.T) {
-	n := newNode(t, crio)
+	n := newNode(t, crio, generous)
 	const both = "{pool: exclusive, shared: shared}"
 	a := n.run(n.pod(both), whole(6))
 	b := n.run(n.pod(both), whole(2))
@@ -181,7 +181,7 @@ func TestForgedRecordsCountForNothing(t *testing.T) {
 
 func TestReloadNeverTakesCPUsFromAHolder(t *testing.T) {
 	t.Parallel()
-	const before = `pools: {rt: {type: exclusive, cpus: "4-7,12-15"}, web: {type: shared}}`
+	const before = `pools: {rt: {type: exclusive, cpus: "4-7,12-15", allowUnrequested: true}, web: {type: shared}}`
 	const rule = "\nrules: [{match: {container: app}, use: rt}]"
 	for name, test := range map[string]struct{ annotation, pools, settings string }{
 		"its pool is removed":               {annotation: "rt"},
@@ -192,6 +192,8 @@ func TestReloadNeverTakesCPUsFromAHolder(t *testing.T) {
 		"its shared pool is removed": {annotation: "{pool: rt, shared: web}", pools: "rt: {type: exclusive}"},
 		"its pool becomes shared":    {annotation: "rt", pools: `rt: {type: shared, cpus: "4-7,12-15"}`},
 		"its pool shuts it out":      {annotation: "rt", pools: "rt: {type: exclusive, namespaces: [other]}"},
+		"its pool is disabled":       {annotation: "rt", pools: "rt: {type: exclusive, disabled: true}"},
+		"its option is closed":       {annotation: "{pool: rt, smt: any}", pools: "rt: {type: exclusive, allow: []}"},
 		"its CPUs become reserved":   {annotation: "rt", settings: `reserved: {cpus: "0,4,8,12"}`},
 		"its CPUs become a pool": {
 			annotation: "rt",

@@ -140,14 +140,17 @@ rules: [{match: {container: hungry}, use: {pool: exclusive, cpus: 6}}]`))
 	}
 	assert.Equal(t, "those that wait, and are told why", waiting(), 20)
 
-	resolved.Store(0)
-	assert.OK(t, bystander.Stop())
+	stop := func(c *container) {
+		resolved.Store(0) // a report resolves them, to tell whom a restart would refuse
+		assert.OK(t, c.Stop())
+		assert.Equal(t, "containers that a stop resolved", resolved.Load(), 0)
+	}
+	stop(bystander)
 	assert.Equal(t, "those that wait after a shared container's stop", waiting(), 20)
-	assert.OK(t, holder.Stop())
+	stop(holder)
 	assert.Equal(t, "those that wait after the holder's stop", waiting(), 18)
 	n.holds(queue[0], 6, queue[1:]...)
 	n.holds(queue[1], 6, queue[2:]...)
-	assert.Equal(t, "containers that the stops resolved", resolved.Load(), 0)
 }
 
 // The limit on descriptors is the whole process's, so this test runs alone.

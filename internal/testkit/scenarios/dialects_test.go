@@ -122,7 +122,7 @@ func TestKatalystsDedicatedPods(t *testing.T) {
 	n.runsOn(n.run(pod, named("sidecar", milli(1100))), bound.Actual().CPUs)
 	assert.Equal(t, "its memory", bound.Actual().Mems, "0")
 
-	alone := n.run(n.speaking(1, "", level, "dedicated_cores", memoryExtras, wholeNode), whole(1))
+	alone := n.run(n.speaking(4, "", level, "dedicated_cores", memoryExtras, wholeNode), whole(4))
 	for range 2 {
 		n.runsOn(alone, "4-7,12-15")
 		n.holds(alone, 8, neighbour, bound)

@@ -52,6 +52,9 @@ var (
 // all is the CPUs of small.
 const all = "0-15"
 
+// generous is a pool file under which a container may have more than it pays for.
+const generous = "pools: {exclusive: {type: exclusive, allowUnrequested: true}}"
+
 // reserved is the core of small that is reserved by default.
 const reserved = "0,8"
 

@@ -93,11 +93,11 @@ func TestWatcherHearsOfPlacementsAndRefusals(t *testing.T) {
 	}
 }
 
-func TestFileWithoutADefaultPoolLeavesRunningContainersAsTheyAre(t *testing.T) {
+func TestFileWithoutADefaultPoolMovesRunningContainersOffTheExclusiveCores(t *testing.T) {
 	n := bareNode(t, plain, small())
 	n.corral.Config = ""
 	c := n.start().shared()
 	n.offer("pools: {exclusive: {cpus: 3}}")
 	assert.OK(t, n.Nudge())
-	n.runsAnywhere(c)
+	n.movesTo(c, "0-2,4-10,12-15")
 }

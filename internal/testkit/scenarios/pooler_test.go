@@ -111,7 +111,7 @@ func TestPoolerCPUsCannotBeForged(t *testing.T) {
 
 func TestPoolerWithoutAKubeletOrADefaultPool(t *testing.T) {
 	n := newNode(t, plain, strings.Replace(poolerFile, "default:", "infra:", 1))
-	assert.Equal(t, "no pool", n.run(n.pod(""), whole(1)).Stored().CPUs, "")
+	assert.Equal(t, "no pool", n.run(n.pod(""), whole(1)).Actual().CPUs, "0,8")
 	assert.Equal(t, "by its variable", n.run(n.pod(""), withEnv("EXCLUSIVE_CPUS=2,4")).First.CPUs, "2,4,12")
 	_, err := n.pod("").Create(withEnv("EXCLUSIVE_CPUS=0"))
 	assert.Mentions(t, err, "CPU 0", "no exclusive pool")

@@ -1,0 +1,59 @@
+package allocator
+
+import (
+	"slices"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/bitset"
+)
+
+// checkPaidFor refuses an extent that keeps more cores from others than its request pays for.
+// Only whole caches and whole nodes can: any other has at most one core for each CPU of its count.
+func (a *Allocator) checkPaidFor(b *bid, e extent) *Refusal {
+	r := b.request
+	takesMore := r.WholeNodes || r.L3 == config.L3Exclusive
+	if r.MostCores == 0 || !takesMore || b.keepsAsBefore(e) {
+		return nil
+	}
+	cores := a.layout.hw.countCores(e.held().Or(a.heldOnSameFigure(b)))
+	if cores <= r.MostCores {
+		return nil
+	}
+	what := "l3: exclusive"
+	if r.WholeNodes {
+		what = "whole NUMA nodes"
+	}
+	return refuse(BadRequest, "asked for %s, which would keep %s from other containers, but its CPU request pays for %d; "+
+		"request %s, or give the pool %q allowUnrequested: true",
+		what, counted(cores, "core"), r.MostCores, counted(cores, "CPU"), r.Pool)
+}
+
+// keepsAsBefore reports whether a running holder takes nothing new, and pays no less.
+func (b *bid) keepsAsBefore(e extent) bool {
+	return b.before.isInUse() && e.held().Within(b.before.held()) && b.request.MostCores >= b.before.request.MostCores
+}
+
+// heldOnSameFigure returns what a bidder's siblings hold, if it pays by its pod's figure. That pays once for them all.
+func (a *Allocator) heldOnSameFigure(b *bid) bitset.Set {
+	var held bitset.Set
+	if !b.request.namesPartOfFigure() {
+		return held
+	}
+	for _, h := range a.pod(b.request.PodUID).holdings {
+		if h.phase == inUse && !b.replaces(h) && !h.isBudget() {
+			held = held.Or(h.held())
+		}
+	}
+	return held
+}
+
+// countCores counts the cores that have any of some CPUs.
+func (hw *hardware) countCores(cpus bitset.Set) int {
+	count := 0
+	for i := range hw.cores {
+		if slices.ContainsFunc(hw.cores[i].threads, cpus.Has) {
+			count++
+		}
+	}
+	return count
+}
