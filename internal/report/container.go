@@ -122,6 +122,9 @@ func reasonsFor(s *placed.Sandbox, c *placed.Container) []string {
 	}
 	asks := c.Grant.Request()
 	why := []string{fmt.Sprintf("It asks for %s, by %s.", asks.Placement, c.Origin.Text)}
+	if c.Origin.PassedOver != "" {
+		why = append(why, c.Origin.PassedOver)
+	}
 	why = append(why, c.Grant.Explain()...)
 	if (asks.Scope == allocator.PodBudgetScope || c.Grant.InSet()) && !c.Exclusive() {
 		why = append(why, "Other containers hold all of the CPUs that its pod requests.")

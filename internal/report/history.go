@@ -27,13 +27,14 @@ func placementsOf(recent []placed.Placement) []status.Placement {
 	var placements []status.Placement
 	for _, p := range recent {
 		placements = append(placements, status.Placement{
-			Name:   status.Name{Namespace: p.Namespace, Pod: p.Pod, Name: p.Container},
-			PodUID: p.PodUID,
-			ID:     p.ID,
-			Pool:   p.Grant.Request().Pool,
-			CPUs:   p.Grant.CPUs(),
-			Nodes:  p.Grant.Nodes(),
-			Source: p.Origin.Text,
+			Name:       status.Name{Namespace: p.Namespace, Pod: p.Pod, Name: p.Container},
+			PodUID:     p.PodUID,
+			ID:         p.ID,
+			Pool:       p.Grant.Request().Pool,
+			CPUs:       p.Grant.CPUs(),
+			Nodes:      p.Grant.Nodes(),
+			Source:     p.Origin.Text,
+			PassedOver: p.Origin.PassedOver,
 		})
 	}
 	return placements

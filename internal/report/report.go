@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/placed"
@@ -81,10 +82,14 @@ func poolsOf(view *placed.Node, overlay *target.Overlay, containers []status.Con
 		if cpus, narrowed := overlay.Pools[p.Name]; narrowed {
 			room.CPUs = cpus
 		}
+		if p.Disabled {
+			room = allocator.Room{Borrows: room.Borrows, CPUs: room.CPUs, MilliCPU: room.MilliCPU}
+		}
 		pools = append(pools, status.Pool{
 			Name:              p.Name,
 			Type:              p.Type,
 			Borrows:           room.Borrows,
+			Disabled:          p.Disabled,
 			CPUs:              room.CPUs,
 			Containers:        members[p.Name],
 			RequestedMilliCPU: room.MilliCPU,

@@ -175,3 +175,23 @@ func TestCPUsAreThoseOfTheTargets(t *testing.T) {
 		}
 	}
 }
+
+func TestResizeThatUnpinsIsExplained(t *testing.T) {
+	r := newRig(t, "")
+	pod := podOf("db", "")
+	pod.Annotations["corral.nri.io/pod"] = "exclusive"
+	r.run(pod, 1)
+	assert.OK(t, r.Resize("db", workload.Resources{MilliCPU: 1200}, workload.HostFacts{}, time.Time{}))
+	got := r.report()
+	assert.Equal(t, "exclusive", got.Containers[0].Exclusive, false)
+	assert.Mentions(t, joined(got.Containers[0].Why), "corral.nri.io/pod", "whole")
+	assert.Mentions(t, errors.New(got.Placements[1].PassedOver), "corral.nri.io/pod", "whole")
+}
+
+func TestDisabledPoolHasNoRoom(t *testing.T) {
+	pools := newRig(t, "pools: {exclusive: {type: exclusive, disabled: true}}").report().Pools
+	pool := pools[slices.IndexFunc(pools, func(p status.Pool) bool { return p.Name == "exclusive" })]
+	assert.Equal(t, "disabled", pool.Disabled, true)
+	assert.Equal(t, "free CPUs", pool.Free.Len(), 0)
+	assert.Equal(t, "largest request", pool.Largest, 0)
+}

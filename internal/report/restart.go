@@ -34,6 +34,8 @@ func (d *describer) tryRestart(s *placed.Sandbox, c *placed.Container) error {
 	switch {
 	case err != nil:
 		return err
+	case asks.Forbidden != nil:
+		return asks.Forbidden
 	case c.Exclusive():
 		return d.restarts.try(asks.Request)
 	case c.Wants != nil:

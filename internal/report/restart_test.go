@@ -11,27 +11,30 @@ import (
 )
 
 func TestRestartRefusalIsWhatARestartGets(t *testing.T) {
-	const before = "pools: {rt: {type: exclusive, cpus: '4-7,20-23', allowUnrequested: true}, web: {type: shared}}"
+	const before = "pools: {rt: {type: exclusive, cpus: '8-15,24-31', allowUnrequested: true}, web: {type: shared}}"
 	for name, test := range map[string]struct{ placement, after, mentions string }{
 		"same file":    {"rt", before, ""},
-		"moved pool":   {"rt", "pools: {rt: {type: exclusive, cpus: '8-9,24-25'}}", ""},
+		"moved pool":   {"rt", "pools: {rt: {type: exclusive, cpus: '4-5,20-21'}}", ""},
 		"pool is gone": {"rt", "pools: {fast: {type: exclusive, cpus: '4-7,20-23'}}", `"rt"`},
-		"shrunk pool":  {"rt", "pools: {rt: {type: exclusive, cpus: '4,20'}}", "asked for 4"},
+		"shrunk pool":  {"rt", "pools: {rt: {type: exclusive, cpus: '4,20'}}", "asked for 3"},
 		"closed pool":  {"rt", "pools: {rt: {type: exclusive, namespaces: [other]}}", `"default"`},
 		"unpaid CPUs":  {"{pool: rt, cpus: 6}", "pools: {rt: {type: exclusive}}", "allowUnrequested"},
+		"disabled":     {"rt", "pools: {rt: {type: exclusive, disabled: true}}", "disabled"},
+		"option":       {"{pool: rt, numa: single}", "pools: {rt: {type: exclusive, allow: [smt]}}", "numa"},
+		"unpaid cache": {"{pool: rt, l3: exclusive}", "pools: {rt: {type: exclusive}}", "allowUnrequested"},
 		"shared pool":  {"web", "", `"web"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, before)
 			pod := podOf("db", test.placement)
-			r.run(pod, 4)
+			r.run(pod, 3)
 			r.reload(test.after)
 			foretold := r.report().Containers[0].RestartRefusal
 			released := Of(r.View(), target.Overlay{Released: true}).Containers[0].RestartRefusal
 			assert.Equal(t, "foretold on a released node", released != nil, false)
 
 			r.Stop("db")
-			successor := containerOf(pod, 4)
+			successor := containerOf(pod, 3)
 			successor.ID = "successor"
 			_, err := r.Create(pod, successor, time.Time{})
 			if test.mentions == "" {

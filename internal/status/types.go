@@ -53,6 +53,8 @@ type Placement struct {
 	CPUs   bitset.Set `json:"cpus,omitzero"` // its exclusive ones
 	Nodes  bitset.Set `json:"numaNodes,omitzero"`
 	Source string     `json:"source"`
+	// PassedOver is a sentence that says why its pod's annotation gave it no exclusive CPUs, as after a resize.
+	PassedOver string `json:"passedOver,omitempty"`
 }
 
 // Repairs counts what other writers changed and corral put back, since it started.
@@ -120,6 +122,8 @@ type Pool struct {
 	Name    string          `json:"name"`
 	Type    config.PoolType `json:"type"`
 	Borrows bool            `json:"borrows"` // has no CPUs of its own, and uses the shared pool's
+	// Disabled means that no new container may use it.
+	Disabled bool `json:"disabled,omitempty"`
 	// CPUs is where a shared pool's containers run now; for an exclusive
 	// pool, what it owns or, if it borrows, what it has borrowed.
 	CPUs       bitset.Set `json:"cpus"`

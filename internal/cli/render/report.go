@@ -92,6 +92,8 @@ func room(pool status.Pool) span {
 	free := pool.Free.Len()
 	requested := fmt.Sprintf("%s of %d requested", cpuAmount(pool.RequestedMilliCPU), pool.CPUs.Len())
 	switch {
+	case pool.Disabled:
+		return faint.on("disabled")
 	case pool.ExcessMilliCPU > 0:
 		return yellow.on(requested)
 	case pool.Type != config.Exclusive:
