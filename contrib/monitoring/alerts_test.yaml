@@ -156,3 +156,111 @@ tests:
         exp_alerts:
           - exp_labels: {job: corral, instance: bad, severity: warning}
             exp_annotations: {summary: "corral's hooks on bad come close to the runtime's deadline."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_unrestartable_containers{job="corral", instance="bad"}', values: '1x60'}
+      - {series: 'corral_unrestartable_containers{job="corral", instance="good"}', values: '1x5 0x55'}
+    alert_rule_test:
+      - {alertname: CorralRestartWouldFail, eval_time: 9m}
+      - alertname: CorralRestartWouldFail
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, severity: warning}
+            exp_annotations: {summary: "Containers on bad would be refused if they restarted; `corral status` names them."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_pool_excess_cpus{job="corral", instance="bad", pool="shared"}', values: '0.5x60'}
+      - {series: 'corral_pool_excess_cpus{job="corral", instance="good", pool="shared"}', values: '2x5 0x55'}
+    alert_rule_test:
+      - {alertname: CorralPoolOverfilled, eval_time: 14m}
+      - alertname: CorralPoolOverfilled
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {job: corral, instance: bad, pool: shared, severity: warning}
+            exp_annotations: {summary: "Pods on bad request more CPUs than the pool shared has."}
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="corral-agent", instance="bad"}', values: '0x60'}
+      - {series: 'up{job="corral-agent", instance="good"}', values: '1 0 1x58'}
+    alert_rule_test:
+      - {alertname: CorralAgentDown, eval_time: 4m}
+      - alertname: CorralAgentDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: corral-agent, instance: bad, severity: warning}
+            exp_annotations: {summary: "The agent does not answer on bad, so pools and capacity there go stale."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_agent_daemon_reachable{job="corral-agent", instance="bad"}', values: '0x60'}
+      - {series: 'corral_agent_daemon_reachable{job="corral-agent", instance="good"}', values: '0 1x59'}
+    alert_rule_test:
+      - {alertname: CorralAgentCutOff, eval_time: 4m}
+      - alertname: CorralAgentCutOff
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: corral-agent, instance: bad, severity: warning}
+            exp_annotations: {summary: "The agent on bad cannot reach its daemon; see the logs of both."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_agent_api_writes_total{job="corral-agent", instance="bad", result="error"}', values: '0+1x60'}
+      - {series: 'corral_agent_api_writes_total{job="corral-agent", instance="good", result="error"}', values: '0 1x59'}
+      - {series: 'corral_agent_api_writes_total{job="corral-agent", instance="good", result="ok"}', values: '0+1x60'}
+    alert_rule_test:
+      - {alertname: CorralAgentWritesFailing, eval_time: 14m}
+      - alertname: CorralAgentWritesFailing
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {job: corral-agent, instance: bad, result: error, severity: warning}
+            exp_annotations: {summary: "The agent on bad keeps failing to write to the API server; see its log."}
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="corral-agent", instance="node"}', values: '1x60'}
+      - {series: 'up{job="corral-webhook", instance="bad"}', values: '0x60'}
+    alert_rule_test:
+      - {alertname: CorralWebhookDown, eval_time: 1m}
+      - alertname: CorralWebhookDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica of corral's webhook answers, so pods that ask for exclusive CPUs are denied."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_webhook_pools_valid{job="corral-webhook", instance="bad"}', values: '0x60'}
+      - {series: 'corral_webhook_pools_valid{job="corral-webhook", instance="good"}', values: '1x60'}
+    alert_rule_test:
+      - {alertname: CorralWebhookPoolsRejected, eval_time: 4m}
+      - alertname: CorralWebhookPoolsRejected
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The webhook cannot use the pools' ConfigMap as it is now; see its log."}
+  - interval: 1m
+    input_series:
+      - {series: 'corral_webhook_certificate_expiry_timestamp_seconds{job="corral-webhook", instance="bad"}', values: '86400x60'}
+      - {series: 'corral_webhook_certificate_expiry_timestamp_seconds{job="corral-webhook", instance="good"}', values: '864000x60'}
+    alert_rule_test:
+      - {alertname: CorralCertificateExpiring, eval_time: 29m}
+      - alertname: CorralCertificateExpiring
+        eval_time: 32m
+        exp_alerts:
+          - exp_labels: {job: corral-webhook, instance: bad, severity: warning}
+            exp_annotations: {summary: "The certificate of the webhook bad expires within a week."}
+  # One replica is enough, and then its pod goes.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="corral-agent", instance="node"}', values: '1x60'}
+      - {series: 'up{job="corral-webhook", instance="bad"}', values: '0x10 stale'}
+      - {series: 'up{job="corral-webhook", instance="good"}', values: '1x10 stale'}
+    alert_rule_test:
+      - {alertname: CorralWebhookDown, eval_time: 10m}
+      - alertname: CorralWebhookDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No replica of corral's webhook answers, so pods that ask for exclusive CPUs are denied."}
+  # A machine without Kubernetes has no webhook to miss.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="corral", instance="good"}', values: '1x60'}
+    alert_rule_test:
+      - {alertname: CorralWebhookDown, eval_time: 10m}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -30,6 +31,8 @@ func runCommand() *cobra.Command {
 		"ask the corral that acts to hand over, instead of waiting for it to end")
 	flags.StringVar(&options.Listen, "listen", "",
 		"serve /healthz, /readyz and /metrics on this address, such as 127.0.0.1:9467")
+	flags.BoolVar(&options.PodSeries, "pod-series", false,
+		"add a metric that names each exclusive container and its pod, to anyone who can reach --listen")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "change nothing; the log and the status show what would be done")
 	flags.BoolVar(&options.AwaitPools, "await-pools", false,
 		"touch nothing until corral-kube agent has sent a pool file, now or before")
@@ -38,6 +41,9 @@ func runCommand() *cobra.Command {
 		"direct", "reply")
 	level := choiceFlag(cmd, "log-level", "", "the least that is logged", "info", "debug", "warn", "error")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if options.PodSeries && options.Listen == "" {
+			return usageError(cmd, errors.New("--pod-series needs --listen"))
+		}
 		options.ReplyOnly = updates.value == "reply"
 		starter, err := starterPath(options.Starter)
 		if err != nil {

@@ -31,6 +31,7 @@ type Options struct {
 	StateDir   string
 	Instance   string
 	Listen     string
+	PodSeries  bool
 	ReplyOnly  bool
 	DryRun     bool
 	AwaitPools bool
@@ -85,7 +86,7 @@ func newDaemon(life context.Context, options Options) (*daemon, error) {
 	}
 	d.followLayouts()
 	if options.Listen != "" {
-		d.metrics = metrics.New(d.report)
+		d.metrics = metrics.New(d.report, metrics.Options{PodSeries: options.PodSeries})
 	}
 	d.beginTerm(role{mode: status.Standby})
 	return d, nil

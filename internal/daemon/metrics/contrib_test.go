@@ -75,13 +75,18 @@ func TestDashboardQueriesParse(t *testing.T) {
 }
 
 func TestNamedMetricsExistAndAllAreDocumented(t *testing.T) {
-	scraped := scrapeOf(t, observed(knownReport()))
+	scraped := scrapeOf(t, withPodSeries(knownReport()))
+	// The cluster suite looks for these in the programs that serve them.
+	ofOtherPrograms := regexp.MustCompile(`^corral_(agent|webhook)_`)
 	paths, err := filepath.Glob(repository + "docs/*.md")
 	assert.OK(t, err)
 	paths = append(paths, repository+"README.md")
 	paths = append(paths, monitoring+"alerts.yaml", monitoring+"alerts_test.yaml", monitoring+"dashboard.json")
 	for _, path := range paths {
 		for _, name := range regexp.MustCompile(`\b(corral|process)_[a-z_]+`).FindAllString(read(t, path), -1) {
+			if ofOtherPrograms.MatchString(name) {
+				continue
+			}
 			if !regexp.MustCompile(`(?m)^(# TYPE )?` + name + `[ {]`).MatchString(scraped) {
 				t.Errorf("%s names %s, which does not exist", path, name)
 			}

@@ -1,5 +1,5 @@
-// Package metrics turns the node's report into Prometheus metrics. Every label
-// comes from a fixed list, the pool file or the machine, never from a pod.
+// Package metrics turns the node's report into Prometheus metrics. Unless the operator asks for
+// pod series, every label comes from a fixed list, the pool file or the machine, and never from a pod.
 package metrics
 
 import (
@@ -26,9 +26,16 @@ var reasons = []allocator.Reason{
 	allocator.SharedFloor,
 }
 
+// Options says what a scrape shows beyond the default.
+type Options struct {
+	// PodSeries names each exclusive container and its pod, to anyone who can reach the port.
+	PodSeries bool
+}
+
 // Metrics counts the hooks, and serves scrapes.
 type Metrics struct {
-	report func() *status.Report
+	report  func() *status.Report
+	options Options
 
 	mu       sync.Mutex // guards the rest
 	hooks    map[string]*scrape.Histogram
@@ -37,8 +44,9 @@ type Metrics struct {
 }
 
 // New returns metrics that call report on each scrape, so that none outlives its pool.
-func New(report func() *status.Report) *Metrics {
+func New(report func() *status.Report, options Options) *Metrics {
 	m := &Metrics{
+		options:  options,
 		report:   report,
 		hooks:    map[string]*scrape.Histogram{},
 		refusals: map[allocator.Reason]uint64{},
@@ -69,7 +77,11 @@ func (m *Metrics) Observe(hook string, took time.Duration, err error) {
 func (m *Metrics) Handler() http.Handler {
 	return scrape.Handler(func(page scrape.Page) {
 		s := sink{page}
-		s.report(m.report())
+		report := m.report()
+		s.report(report)
+		if m.options.PodSeries {
+			s.podSeries(report)
+		}
 		m.addHooks(s)
 	})
 }

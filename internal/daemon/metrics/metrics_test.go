@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,14 +31,17 @@ func knownReport() *status.Report {
 		Config:  status.Config{Error: "line 3", Reloads: 4, Rejections: 2},
 		Repairs: status.Repairs{CPUs: 7, Mems: 1, Quota: 3, Contested: 5, Failing: 6},
 		Pools: []status.Pool{
-			{Name: "shared", Type: config.Shared, CPUs: bitset.Of(0, 15, 31), Containers: 2, RequestedMilliCPU: 1500},
+			{
+				Name: "shared", Type: config.Shared, CPUs: bitset.Of(0, 15, 31), Containers: 2,
+				RequestedMilliCPU: 3500, ExcessMilliCPU: 500,
+			},
 			{
 				Name: "rt", Type: config.Exclusive, CPUs: bitset.Of(1, 2, 3, 4, 8), Containers: 4,
 				Free: bitset.Of(3, 4, 9), Largest: 3, LargestOneNode: 2,
 			},
 		},
 		Containers: []status.Container{
-			{State: status.Running, Waiting: "no room", Verified: true},
+			{State: status.Running, Waiting: "no room", Verified: true, RestartRefusal: &status.RestartRefusal{}},
 			{State: status.Created},
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0), L3Caches: 1},
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0), L3Caches: 2, Verified: true},
@@ -60,10 +64,16 @@ func refusal(pod string) error {
 }
 
 func observed(r *status.Report) *Metrics {
-	m := New(func() *status.Report { return r })
+	m := New(func() *status.Report { return r }, Options{})
 	m.Observe("create", 100*time.Microsecond, nil)
 	m.Observe("create", 3*time.Millisecond, refusal("db"))
 	m.Observe("update", time.Second, errors.New("a fault"))
+	return m
+}
+
+func withPodSeries(r *status.Report) *Metrics {
+	m := observed(r)
+	m.options.PodSeries = true
 	return m
 }
 
@@ -105,7 +115,8 @@ corral_pool_cpus{numa_node="0",pool="rt",type="exclusive"} 4
 corral_pool_cpus{numa_node="1",pool="shared",type="shared"} 2
 corral_pool_free_cpus{numa_node="0",pool="rt"} 2
 corral_pool_free_cpus{numa_node="1",pool="rt"} 1
-corral_pool_requested_cpus{pool="shared"} 1.5
+corral_pool_requested_cpus{pool="shared"} 3.5
+corral_pool_excess_cpus{pool="shared"} 0.5
 corral_pool_largest_request_cpus{pool="rt",span="any"} 3
 corral_pool_largest_request_cpus{pool="rt",span="one_node"} 2
 corral_grants{alignment="one_l3"} 2
@@ -113,6 +124,7 @@ corral_grants{alignment="one_node"} 1
 corral_grants{alignment="multi_node"} 1
 corral_waiting_containers 1
 corral_unverified_containers 1
+corral_unrestartable_containers 1
 corral_refusals_total{reason="numa"} 1
 corral_refusals_total{reason="no-room"} 0
 corral_colocation_lendable_cpus 3
@@ -135,7 +147,7 @@ corral_hook_duration_seconds_count{hook="create"} 2
 }
 
 func TestLint(t *testing.T) {
-	scraped := scrapeOf(t, observed(knownReport()))
+	scraped := scrapeOf(t, withPodSeries(tenantsReport()))
 	problems, err := promlint.New(strings.NewReader(scraped)).Lint()
 	assert.OK(t, err)
 	if len(problems) > 0 {
@@ -160,6 +172,39 @@ func TestPodsAddNoSeries(t *testing.T) {
 	if after := series(scrapeOf(t, m)); !slices.Equal(before, after) {
 		t.Errorf("%d series became %d", len(before), len(after))
 	}
+}
+
+// tenantsReport has the word "secret" in every name that a pod's author chooses.
+func tenantsReport() *status.Report {
+	db := status.Container{
+		Namespace: "secret-team", Pod: "secret-db", Name: "secret-app", PodUID: "secret-uid", ID: "secret-id",
+		State: status.Running, Pool: "rt", Exclusive: true, NUMANodes: bitset.Of(0, 1),
+		CPUs: bitset.Of(0, 1, 2, 8), ExclusiveCPUs: bitset.Of(1, 2, 8),
+		RestartRefusal: &status.RestartRefusal{Message: "secret-message"},
+	}
+	stopped := db
+	stopped.Name = "secret-init"
+	stopped.State = status.Held
+	web := status.Container{Namespace: "secret-team", Pod: "secret-web", State: status.Running, Waiting: "secret-cause"}
+	r := knownReport()
+	r.Containers = []status.Container{db, stopped, web}
+	r.Refusals = []status.Refusal{{Namespace: "secret-team", Pod: "secret-big"}}
+	r.Placements = []status.Placement{{Name: db.FullName()}}
+	return r
+}
+
+func namingTenants(scraped string) string {
+	return strings.Join(regexp.MustCompile(`.*secret.*`).FindAllString(scraped, -1), "\n")
+}
+
+func TestOnlyPodSeriesNamePods(t *testing.T) {
+	r := tenantsReport()
+	assert.Equal(t, "by default", namingTenants(scrapeOf(t, observed(r))), "")
+	assert.Equal(t, "with pod series", namingTenants(scrapeOf(t, withPodSeries(r))),
+		`corral_container_exclusive_cpus{container="secret-app",cpus="1-2,8",namespace="secret-team",`+
+			`numa_nodes="0-1",pod="secret-db",pool="rt"} 3`)
+	r.Mode = status.DryRun
+	assert.Equal(t, "in a dry run", namingTenants(scrapeOf(t, withPodSeries(r))), "")
 }
 
 func TestSeriesFollowThePoolsAndTheMachine(t *testing.T) {
@@ -222,7 +267,7 @@ func TestScrapesBeyondTheLimitAreRefused(t *testing.T) {
 			get() // while the one before is under way
 		}
 		return knownReport()
-	}).Handler()
+	}, Options{}).Handler()
 	get()
 	get()
 	if want := []int{503, 200, 200, 200, 200, 200}; !slices.Equal(codes, want) {

@@ -75,6 +75,9 @@ func (s sink) pool(p *status.Pool, nodes map[string]bitset.Set) {
 		s.gauge("pool_cpus", "CPUs that a pool has, or has borrowed.", p.CPUs.And(cpus).Len(),
 			"numa_node", id, "pool", p.Name, "type", string(p.Type))
 	}
+	if p.Type == config.Shared {
+		s.cpus("pool_excess_cpus", "By how much requests exceed a shared pool's CPUs.", p.ExcessMilliCPU, "pool", p.Name)
+	}
 	if p.Type != config.Exclusive {
 		s.cpus("pool_requested_cpus", "Sum of the CPU requests in a shared pool.", p.RequestedMilliCPU, "pool", p.Name)
 		return
@@ -93,9 +96,11 @@ func (s sink) containers(containers []status.Container) {
 	grants := map[string]int{"one_l3": 0, "one_node": 0, "multi_node": 0}
 	waiting := 0
 	unverified := 0
+	unrestartable := 0
 	for _, c := range containers {
 		waiting += count(c.Waiting != "")
 		unverified += count(c.State == status.Running && !c.Verified)
+		unrestartable += count(c.RestartRefusal != nil)
 		switch {
 		case !c.Exclusive:
 		case c.NUMANodes.Len() > 1:
@@ -112,4 +117,21 @@ func (s sink) containers(containers []status.Container) {
 	s.gauge("waiting_containers", "Containers that run without the placement that they ask for.", waiting)
 	s.gauge("unverified_containers", "Running containers whose placement corral has not read back from a cgroup.",
 		unverified)
+	s.gauge("unrestartable_containers", "Running containers that would be refused if they restarted now.", unrestartable)
+}
+
+// podSeries ties each container that has exclusive CPUs to its pod.
+func (s sink) podSeries(r *status.Report) {
+	if r.Mode != status.Active {
+		return // a dry run's grants pin nothing
+	}
+	for i := range r.Containers {
+		c := &r.Containers[i]
+		if !c.Exclusive || c.State == status.Held {
+			continue
+		}
+		s.gauge("container_exclusive_cpus", "The exclusive CPUs of a container.", c.ExclusiveCPUs.Len(),
+			"container", c.Name, "cpus", c.ExclusiveCPUs.String(), "namespace", c.Namespace,
+			"numa_nodes", c.NUMANodes.String(), "pod", c.Pod, "pool", c.Pool)
+	}
 }

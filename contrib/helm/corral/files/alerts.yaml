@@ -1,4 +1,4 @@
-# Prometheus rules for `corral run --listen`. They expect the scrape job to be named corral.
+# Prometheus rules for corral. They expect the scrape jobs corral, corral-agent and corral-webhook.
 groups:
   - name: corral
     rules:
@@ -82,3 +82,54 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: corral's hooks on {{ $labels.instance }} come close to the runtime's deadline.
+      - alert: CorralRestartWouldFail
+        expr: corral_unrestartable_containers > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Containers on {{ $labels.instance }} would be refused if they restarted; `corral status` names them.
+      - alert: CorralPoolOverfilled
+        expr: corral_pool_excess_cpus > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods on {{ $labels.instance }} request more CPUs than the pool {{ $labels.pool }} has.
+  - name: corral-kubernetes
+    rules:
+      - alert: CorralAgentDown
+        expr: up{job="corral-agent"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent does not answer on {{ $labels.instance }}, so pools and capacity there go stale.
+      - alert: CorralAgentCutOff
+        expr: corral_agent_daemon_reachable == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.instance }} cannot reach its daemon; see the logs of both.
+      - alert: CorralAgentWritesFailing
+        expr: increase(corral_agent_api_writes_total{result="error"}[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.instance }} keeps failing to write to the API server; see its log.
+      - alert: CorralWebhookDown
+        # Agents show that a cluster has corral. A webhook with no pod has no series to be 0.
+        expr: count(up{job="corral-agent"}) unless count(up{job="corral-webhook"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of corral's webhook answers, so pods that ask for exclusive CPUs are denied.
+      - alert: CorralWebhookPoolsRejected
+        expr: min(corral_webhook_pools_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook cannot use the pools' ConfigMap as it is now; see its log.
+      - alert: CorralCertificateExpiring
+        expr: corral_webhook_certificate_expiry_timestamp_seconds - time() < 7 * 86400
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The certificate of the webhook {{ $labels.instance }} expires within a week.

@@ -82,6 +82,9 @@ spec:
             {{- with $v.kubeletDir }}
             - {{ printf "--kubelet-dir=%s" . | quote }}
             {{- end }}
+            {{- if ($v.monitoring).podSeries }}
+            - --pod-series
+            {{- end }}
             {{- if $v.dryRun }}
             - --dry-run
             {{- end }}
@@ -133,7 +136,7 @@ spec:
             - {{ printf "--state-dir=%s" $v.stateDir | quote }}
             - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
             - --cpu-pooler={{ $v.cpuPooler.enabled }}
-            - --publish-state={{ $v.extender.enabled }}
+            - --publish-state
             - --publish-numatopology={{ $v.publish.numatopology }}
             - --publish-nrt={{ $v.publish.nodeResourceTopology }}
             - --topology-policy={{ $v.publish.topologyPolicy }}
@@ -153,8 +156,10 @@ spec:
             - name: POD_UID
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
             {{- with include "corral.apiServerEnv" . }}{{ nindent 12 . }}{{ end }}
+          ports:
+            - {name: agent-metrics, containerPort: 9468}
           livenessProbe:
-            httpGet: {path: /healthz, port: 9468}
+            httpGet: {path: /healthz, port: agent-metrics}
             timeoutSeconds: {{ $probeTimeout }}
           resources: {{ toJson $v.agent.resources }}
           securityContext: {{- include "corral.hostUser" . | nindent 12 }}
