@@ -16,8 +16,6 @@ import (
 const (
 	pciDir = "sys/bus/pci/devices"
 	netDir = "sys/class/net"
-
-	maxStackDepth = 8 // the kernel's limit on nested interfaces
 )
 
 var (
@@ -48,7 +46,7 @@ func DeviceNode(root, name string) (node int, err error) {
 	if err != nil || !info.IsDir() {
 		return -1, fmt.Errorf("this machine has no %s %q", kind, name)
 	}
-	nodes := tree.nodes(entry, maxStackDepth)
+	nodes := tree.nodes(entry)
 	if nodes.Len() == 1 {
 		return nodes.First(), nil
 	}
@@ -111,15 +109,18 @@ func DeviceFileNodes(root string, block bool, major, minor int64, path string) [
 		nodes = nvidiaNodes(root, minor)
 	case !block && filepath.Base(filepath.Dir(path)) == "vfio":
 		group := strings.TrimPrefix(filepath.Base(path), "noiommu-")
-		nodes = newDeviceTree(root).nodesOfAll(filepath.Join("sys/kernel/iommu_groups", group, "devices"), "", 0)
+		nodes = newDeviceTree(root).nodesOfAll(filepath.Join("sys/kernel/iommu_groups", group, "devices"), "")
 	case inSysfs && (block || !strings.Contains(target, "/virtual/")):
-		nodes = newDeviceTree(root).nodes(entry, maxStackDepth)
+		nodes = newDeviceTree(root).nodes(entry)
 	}
 	return slices.Collect(nodes.All())
 }
 
 // deviceTree follows the links between devices, and never out of its root.
-type deviceTree struct{ root string }
+type deviceTree struct {
+	root    string
+	visited map[string]bool // by nodes, so a tree serves one such question
+}
 
 func newDeviceTree(root string) deviceTree {
 	if absolute, err := filepath.Abs(root); err == nil {
@@ -128,7 +129,7 @@ func newDeviceTree(root string) deviceTree {
 	if resolved, err := filepath.EvalSymlinks(root); err == nil {
 		root = resolved
 	}
-	return deviceTree{root: root}
+	return deviceTree{root: root, visited: map[string]bool{}}
 }
 
 // resolve returns the real path of an entry, or "" if it is missing or outside the root.
@@ -141,12 +142,14 @@ func (t deviceTree) resolve(entry string) string {
 }
 
 // nodes returns the node of a device's nearest ancestor that has one, or else
-// those of the devices that it is stacked on.
-func (t deviceTree) nodes(entry string, depth int) bitset.Set {
+// those of the devices that it is stacked on. A device adds its nodes only once,
+// which bounds the work where links form a circle.
+func (t deviceTree) nodes(entry string) bitset.Set {
 	path := t.resolve(entry)
-	if path == "" {
+	if path == "" || t.visited[path] {
 		return bitset.Set{}
 	}
+	t.visited[path] = true
 	for dir := path; dir != t.root; dir = filepath.Dir(dir) {
 		text, _ := readText(filepath.Join(dir, "numa_node"))
 		node, err := strconv.Atoi(text)
@@ -154,18 +157,16 @@ func (t deviceTree) nodes(entry string, depth int) bitset.Set {
 			return bitset.Of(node)
 		}
 	}
-	if depth == 0 {
-		return bitset.Set{}
-	}
-	interfaces := t.nodesOfAll(entry, "lower_", depth-1)   // under a bond, a VLAN or a bridge
-	disks := t.nodesOfAll(entry+"/slaves", "", depth-1)    // under LVM or RAID
-	paths := t.nodesOfAll(entry+"/multipath", "", depth-1) // to an NVMe namespace
+	dir := strings.TrimPrefix(path, t.root)
+	interfaces := t.nodesOfAll(dir, "lower_")   // under a bond, a VLAN or a bridge
+	disks := t.nodesOfAll(dir+"/slaves", "")    // under LVM or RAID
+	paths := t.nodesOfAll(dir+"/multipath", "") // to an NVMe namespace
 	return interfaces.Or(disks).Or(paths)
 }
 
-func (t deviceTree) nodesOfAll(dir, prefix string, depth int) (nodes bitset.Set) {
+func (t deviceTree) nodesOfAll(dir, prefix string) (nodes bitset.Set) {
 	for _, name := range namesIn(t.resolve(dir), prefix) {
-		nodes = nodes.Or(t.nodes(filepath.Join(dir, name), depth))
+		nodes = nodes.Or(t.nodes(filepath.Join(dir, name)))
 	}
 	return nodes
 }

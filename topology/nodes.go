@@ -11,6 +11,9 @@ import (
 
 const nodeDir = "sys/devices/system/node"
 
+// maxNodes is the kernel's limit. It bounds the table of distances.
+const maxNodes = 1024
+
 // The distances that the kernel assumes when the firmware gives none.
 const (
 	localDistance  = 10
@@ -35,6 +38,10 @@ func (s *sysfs) nodeIDs() bitset.Set {
 // nodes gives a CPU to the first node that lists it. With emulated NUMA, all the parts of a real node list its CPUs.
 func (s *sysfs) nodes(online bitset.Set) (nodes []Node) {
 	ids := s.nodeIDs()
+	if ids.Len() > maxNodes {
+		s.fail(nodeDir, fmt.Errorf("has %d nodes, and no kernel has more than %d", ids.Len(), maxNodes))
+		return nil
+	}
 	withMemory, listed := s.list(nodeDir + "/has_memory")
 	var seen bitset.Set
 	for id := range ids.All() {
