@@ -8,17 +8,39 @@ import (
 )
 
 // checkPaidFor refuses an extent that keeps more cores from others than its request pays for.
-// Only whole caches and whole nodes can: any other has at most one core for each CPU of its count.
 func (a *Allocator) checkPaidFor(b *bid, e extent) *Refusal {
 	r := b.request
-	takesMore := r.WholeNodes || r.L3 == config.L3Exclusive
-	if r.MostCores == 0 || !takesMore || b.keepsAsBefore(e) {
+	if !r.mayPassItsPayment() || b.keepsAsBefore(e) {
 		return nil
 	}
 	cores := a.layout.hw.countCores(e.held().Or(a.heldOnSameFigure(b)))
 	if cores <= r.MostCores {
 		return nil
 	}
+	return refuseUnpaid(r, cores)
+}
+
+// warningOfPayment tells of a pod's holding that is not paid for. It outlasts a restart of the container, so
+// only a new pod would be refused. It returns "" for any other grant.
+func (a *Allocator) warningOfPayment(g *Grant) string {
+	r := &g.request
+	h := a.holding(g.holder)
+	if h == nil || !r.mayPassItsPayment() || r.Scope != PodScope && r.Scope != PodSetScope {
+		return ""
+	}
+	cores := a.layout.hw.countCores(h.held())
+	if cores <= r.MostCores {
+		return ""
+	}
+	return "its pod keeps its CPUs, but a new pod would be refused: " + refuseUnpaid(r, cores).Message
+}
+
+// mayPassItsPayment is false but for whole caches and nodes: any other has at most one core for each CPU of its count.
+func (r *Request) mayPassItsPayment() bool {
+	return r.MostCores > 0 && (r.WholeNodes || r.L3 == config.L3Exclusive)
+}
+
+func refuseUnpaid(r *Request, cores int) *Refusal {
 	what := "l3: exclusive"
 	if r.WholeNodes {
 		what = "whole NUMA nodes"

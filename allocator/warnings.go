@@ -33,6 +33,9 @@ func (a *Allocator) warningsOf(g *Grant) []string {
 	if !g.Exclusive() {
 		return list
 	}
+	if warning := a.warningOfPayment(g); warning != "" {
+		list = append(list, warning)
+	}
 	why := a.layout.whyNotGrantable(g)
 	if why == "" {
 		return list
