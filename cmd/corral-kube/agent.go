@@ -43,13 +43,12 @@ func agentCommand() *cobra.Command {
 	flags.BoolVar(&o.Colocation, "colocation", false,
 		"advertise batch resources, evict batch pods, and follow Katalyst's resize annotation")
 	flags.Var(&o.Koordinator, "koordinator", "Koordinator's ConfigMap")
-	flags.BoolVar(&o.PublishState, "publish-state", false, "publish the NodeState that the extender reads")
 	flags.BoolVar(&o.PublishVolcano, "publish-numatopology", false, "publish Volcano's Numatopology")
 	flags.BoolVar(&o.PublishNRT, "publish-nrt", false, "publish a NodeResourceTopology")
 	flags.StringVar(&o.TopologyPolicy, "topology-policy", volcano.BestEffort, "the policy that those two declare")
 	flags.StringVar(&o.PowerRoot, "power-root", "",
 		"learn the node's power curve from the RAPL files in this folder's sys")
-	flags.StringVar(&o.Listen, "listen", "", "serve /healthz on this address")
+	flags.StringVar(&o.Listen, "listen", "", "serve /healthz and /metrics on this address")
 	cobra.CheckErr(cmd.MarkFlagRequired("node"))
 	return cmd
 }

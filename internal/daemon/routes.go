@@ -28,6 +28,7 @@ func (d *daemon) socketRoutes() http.Handler {
 	routes.HandleFunc("GET /devices", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(topology.DeviceNodes(d.HostRoot)) // fails only if the client has gone
 	})
+	routes.HandleFunc("GET /doctor", d.handleDoctor)
 	routes.HandleFunc("PUT /pools", takeJSON(func(files *status.PoolFiles) error {
 		if d.Config != "" {
 			return errors.New("this corral reads its pools from --config; remove that flag, or the agent's --pools")

@@ -11,6 +11,7 @@ import (
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/volcano"
 	"github.com/corral-nri/corral/internal/simulate/fit"
+	"github.com/corral-nri/corral/internal/status"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 	outageGrace = 10 * time.Second
 )
 
-// A publisher gathers what schedulers are told of the node.
+// A publisher gathers what kubectl and schedulers are told of the node.
 type publisher struct {
 	agent     *agent
 	objects   publish.Publisher
@@ -28,6 +29,7 @@ type publisher struct {
 
 	devices     map[string]int
 	devicesRead time.Time
+	examiner    examiner
 }
 
 func newPublisher(a *agent) *publisher {
@@ -35,7 +37,7 @@ func newPublisher(a *agent) *publisher {
 		agent: a,
 		objects: publish.Publisher{
 			Client:           a.api,
-			State:            a.PublishState,
+			State:            true,
 			Volcano:          a.PublishVolcano,
 			ResourceTopology: a.PublishNRT,
 		},
@@ -56,11 +58,13 @@ func (p *publisher) reconcile(ctx context.Context) error {
 	if node == nil || !a.pods.Synced() {
 		return nil
 	}
-	if hasLeftNode(report) {
+	if report.Mode == status.Released {
 		return p.objects.Withdraw(ctx, a.Node)
 	}
-	ready := a.heard.Load() && a.placing() != nil && report.Connected
-	if !ready && time.Since(p.lastReady) < outageGrace {
+	heard := a.heard.Load()
+	ready := heard && report.Mode == status.Active && report.Connected
+	mayRecover := !ready && report.Mode != status.StandingBack
+	if mayRecover && time.Since(p.lastReady) < outageGrace {
 		return nil
 	}
 	if ready {
@@ -69,12 +73,19 @@ func (p *publisher) reconcile(ctx context.Context) error {
 			return err
 		}
 	}
+	if heard {
+		p.examiner.refresh(ctx, a.daemon, report)
+	} else {
+		p.examiner = examiner{}
+	}
 	settings, _ := a.koordinator(node)
 	return p.objects.Publish(ctx, &publish.Node{
-		Object: node,
-		Report: report,
-		Pods:   byRuntimeUID(a.pods.All()),
-		Policy: topologyPolicy(node, a.TopologyPolicy),
+		Object:   node,
+		Report:   report,
+		Pods:     byRuntimeUID(a.pods.All()),
+		Policy:   topologyPolicy(node, a.TopologyPolicy),
+		Silent:   !heard,
+		Findings: p.examiner.findings,
 		State: fit.State{
 			Ready:   ready,
 			Hints:   settings.Hints,
@@ -85,7 +96,7 @@ func (p *publisher) reconcile(ctx context.Context) error {
 }
 
 func (p *publisher) refreshDevices(ctx context.Context) error {
-	if !p.agent.PublishState || time.Since(p.devicesRead) <= publish.Recheck {
+	if time.Since(p.devicesRead) <= publish.Recheck {
 		return nil
 	}
 	devices, err := p.agent.daemon.Devices(ctx)

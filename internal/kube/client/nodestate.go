@@ -2,11 +2,13 @@ package client
 
 import (
 	"encoding/json"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/corral-nri/corral/internal/kube/summary"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/simulate/fit"
 )
@@ -14,12 +16,14 @@ import (
 // Group is that of corral's own kind.
 var Group = schema.GroupVersion{Group: request.Domain, Version: "v1alpha1"}
 
-// NodeState is what an agent publishes for the extender. It has its node's name.
+// NodeState is what an agent publishes for the extender and for kubectl. It has its node's name.
 type NodeState struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	// Spec is a fit.State. It is decoded later, so that one bad object cannot fail a whole listing.
 	Spec runtime.RawExtension `json:"spec"`
+	// Status is a summary.Node, likewise. An agent of an older release writes none.
+	Status *runtime.RawExtension `json:"status,omitempty"`
 }
 
 // State decodes the spec.
@@ -29,9 +33,24 @@ func (s *NodeState) State() (*fit.State, error) {
 	return state, err
 }
 
+// Summary decodes the status.
+func (s *NodeState) Summary() (summary.Node, error) {
+	var node summary.Node
+	if s.Status == nil {
+		return node, errors.New("its agent is of an older release")
+	}
+	err := json.Unmarshal(s.Status.Raw, &node)
+	return node, err
+}
+
 // DeepCopyObject is for client-go.
 func (s *NodeState) DeepCopyObject() runtime.Object {
-	return &NodeState{TypeMeta: s.TypeMeta, ObjectMeta: *s.DeepCopy(), Spec: *s.Spec.DeepCopy()}
+	return &NodeState{
+		TypeMeta:   s.TypeMeta,
+		ObjectMeta: *s.DeepCopy(),
+		Spec:       *s.Spec.DeepCopy(),
+		Status:     s.Status.DeepCopy(),
+	}
 }
 
 // NodeStateList is for client-go.

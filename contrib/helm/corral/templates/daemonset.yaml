@@ -136,7 +136,6 @@ spec:
             - {{ printf "--state-dir=%s" $v.stateDir | quote }}
             - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
             - --cpu-pooler={{ $v.cpuPooler.enabled }}
-            - --publish-state
             - --publish-numatopology={{ $v.publish.numatopology }}
             - --publish-nrt={{ $v.publish.nodeResourceTopology }}
             - --topology-policy={{ $v.publish.topologyPolicy }}

@@ -7,10 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/summary"
 	"github.com/corral-nri/corral/internal/simulate/fit"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/topology"
@@ -23,6 +25,9 @@ type Node struct {
 	Pods   map[string]*corev1.Pod // by the UID that the runtime knows
 	State  fit.State              // but for what the report has
 	Policy string                 // the topology policy to declare
+
+	Silent   bool              // the daemon has stopped answering since the report
+	Findings []summary.Finding // of its doctor
 }
 
 // metadata makes the node the owner, so that the objects go with it.
@@ -31,7 +36,8 @@ func (n *Node) metadata() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: n.Object.Name, OwnerReferences: []metav1.OwnerReference{owner}}
 }
 
-func (n *Node) nodeState() (*client.NodeState, error) {
+// NodeState returns corral's own object.
+func (n *Node) NodeState() (*client.NodeState, error) {
 	state := n.State
 	state.Machine = n.Report.Machine
 	state.Hugepages = n.Report.Hugepages
@@ -42,7 +48,13 @@ func (n *Node) nodeState() (*client.NodeState, error) {
 	if err != nil {
 		return nil, err
 	}
-	object := &client.NodeState{ObjectMeta: n.metadata()}
+	overview := summary.Of(n.Report, !n.Silent)
+	overview.Findings = n.Findings
+	overviewJSON, err := json.Marshal(overview)
+	if err != nil {
+		return nil, err
+	}
+	object := &client.NodeState{ObjectMeta: n.metadata(), Status: &runtime.RawExtension{Raw: overviewJSON}}
 	object.SetGroupVersionKind(client.Group.WithKind("NodeState"))
 	object.Spec.Raw = spec
 	return object, nil

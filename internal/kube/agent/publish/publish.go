@@ -1,4 +1,5 @@
-// Package publish tells schedulers of a node: corral's extender, Volcano, and those that read NodeResourceTopology.
+// Package publish tells of a node: to kubectl and corral's extender, to Volcano, and to the schedulers
+// that read NodeResourceTopology.
 package publish
 
 import (
@@ -14,6 +15,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/nodeinfo/v1alpha1"
 
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/status"
 )
 
 const (
@@ -37,17 +39,20 @@ type Publisher struct {
 
 	state, volcano, resourceTopology keeper
 	// podAllocationsRefused is when Volcano's CRD was last found to lack that field.
-	podAllocationsRefused time.Time
-	withdrawn             bool
+	podAllocationsRefused               time.Time
+	stateWithdrawn, topologiesWithdrawn bool
 }
 
-// Publish brings the objects up to date.
+// Publish brings the objects up to date. A node where corral stands back keeps only its NodeState, which says why.
 func (p *Publisher) Publish(ctx context.Context, n *Node) error {
-	p.withdrawn = false
 	var failures []error
 	if p.State {
 		failures = append(failures, p.publishState(ctx, n))
 	}
+	if n.Report.Mode == status.StandingBack {
+		return errors.Join(append(failures, p.withdrawTopologies(ctx, n.Object.Name))...)
+	}
+	p.topologiesWithdrawn = false
 	if p.Volcano {
 		failures = append(failures, p.publishNumatopology(ctx, n))
 	}
@@ -58,7 +63,8 @@ func (p *Publisher) Publish(ctx context.Context, n *Node) error {
 }
 
 func (p *Publisher) publishState(ctx context.Context, n *Node) error {
-	state, err := n.nodeState()
+	p.stateWithdrawn = false
+	state, err := n.NodeState()
 	if err != nil {
 		return err
 	}
@@ -85,19 +91,32 @@ func (p *Publisher) Forget() {
 	p.state = keeper{}
 	p.volcano = keeper{}
 	p.resourceTopology = keeper{}
-	p.withdrawn = false
+	p.stateWithdrawn = false
+	p.topologiesWithdrawn = false
 }
 
 // Withdraw deletes a node's objects, unless it has done so since it last published them.
 func (p *Publisher) Withdraw(ctx context.Context, node string) error {
-	if p.withdrawn {
+	return errors.Join(p.withdrawState(ctx, node), p.withdrawTopologies(ctx, node))
+}
+
+func (p *Publisher) withdrawState(ctx context.Context, node string) error {
+	if !p.State || p.stateWithdrawn {
 		return nil
 	}
-	p.Forget()
-	var failures []error
-	if p.State {
-		failures = append(failures, p.remove(ctx, nodeStates, node))
+	p.state = keeper{}
+	err := p.remove(ctx, nodeStates, node)
+	p.stateWithdrawn = err == nil
+	return err
+}
+
+func (p *Publisher) withdrawTopologies(ctx context.Context, node string) error {
+	if p.topologiesWithdrawn {
+		return nil
 	}
+	p.volcano = keeper{}
+	p.resourceTopology = keeper{}
+	var failures []error
 	if p.Volcano {
 		failures = append(failures, p.remove(ctx, numatopologies, node))
 	}
@@ -105,7 +124,7 @@ func (p *Publisher) Withdraw(ctx context.Context, node string) error {
 		failures = append(failures, p.remove(ctx, resourceTopologies, node))
 	}
 	err := errors.Join(failures...)
-	p.withdrawn = err == nil
+	p.topologiesWithdrawn = err == nil
 	return err
 }
 

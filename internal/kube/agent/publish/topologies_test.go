@@ -96,7 +96,7 @@ func TestTheKernelsHugepagesArePublished(t *testing.T) {
 		`{"name":"memory","capacity":"4Gi","allocatable":"1Gi","available":"1Gi"}]`
 	assert.Equal(t, "the second zone", encoded(t, n.resourceTopology().Zones[1].Resources[1:]), want)
 
-	object, err := n.nodeState()
+	object, err := n.NodeState()
 	assert.OK(t, err)
 	state, err := object.State()
 	assert.OK(t, err)
