@@ -314,6 +314,7 @@ linters:
             - github.com/corral-nri/corral/internal/simulate/
             - github.com/corral-nri/corral/internal/host/measure
             - github.com/corral-nri/corral/internal/host/rapl
+            - github.com/corral-nri/corral/internal/cli/render
             - github.com/corral-nri/corral/internal/kube/
         decisions:
           files:

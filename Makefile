@@ -31,7 +31,7 @@ build:
 	@CGO_ENABLED=0 $(GO) build -trimpath -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 install: build
-	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/corral bin/corral-start bin/corral-kube
+	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/corral bin/corral-start bin/corral-kube bin/kubectl-corral
 
 DIST_ARCHS ?= amd64 arm64
 DIST_DIR   ?= dist

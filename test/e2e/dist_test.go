@@ -35,7 +35,8 @@ func TestArchiveIsReproducibleAndPinsAContainer(t *testing.T) {
 	run(dir, "sha256sum", "-c", "SHA256SUMS")
 	run(dir, "tar", "-xf", name+".tar.gz")
 	for _, file := range []string{
-		"bin/corral-start", "bin/corral-kube", "LICENSE", "README.md", "docs/cli.md", "contrib/helm/corral/Chart.yaml",
+		"bin/corral-start", "bin/corral-kube", "bin/kubectl-corral",
+		"LICENSE", "README.md", "docs/cli.md", "contrib/helm/corral/Chart.yaml",
 	} {
 		require.FileExists(t, filepath.Join(dir, name, file))
 	}

@@ -22,19 +22,10 @@ import (
 	"github.com/corral-nri/corral/internal/testkit/fleet"
 )
 
-// A scheduled cluster has nodes of 112 CPUs, from nearly empty to full.
-type scheduled struct {
-	routes http.Handler
-	nodes  []string
-	random *rand.Rand
-
-	calls, bytes, accepted uint64
-}
-
-func newScheduled(size int) *scheduled {
+// fillNodes returns nodes of 112 CPUs, from empty to full.
+func fillNodes() []*fleet.Node {
 	const kinds = 100
-	e := &extender.Extender{Cluster: extender.NewCluster(all.Sources, func(*corev1.Pod) string { return "" })}
-	s := &scheduled{routes: e.Routes(), random: rand.New(rand.NewPCG(2, 2))}
+	var nodes []*fleet.Node
 	random := rand.New(rand.NewPCG(1, 1))
 	m := example.Generate(smallMachine)
 	for kind := range kinds {
@@ -51,7 +42,26 @@ func newScheduled(size int) *scheduled {
 				}
 			}
 		}
-		for range size / kinds {
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+// A scheduled cluster has as many copies of each of those.
+type scheduled struct {
+	routes http.Handler
+	nodes  []string
+	random *rand.Rand
+
+	calls, bytes, accepted uint64
+}
+
+func newScheduled(size int) *scheduled {
+	e := &extender.Extender{Cluster: extender.NewCluster(all.Sources, func(*corev1.Pod) string { return "" })}
+	s := &scheduled{routes: e.Routes(), random: rand.New(rand.NewPCG(2, 2))}
+	kinds := fillNodes()
+	for _, n := range kinds {
+		for range size / len(kinds) {
 			name := "node-" + strconv.Itoa(len(s.nodes))
 			state := n.State()
 			for i := range state.Holdings {

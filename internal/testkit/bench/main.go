@@ -62,6 +62,7 @@ func run(s *setup, only string) (err error) {
 		{"drift", benchDrift},
 		{"extender", benchExtender},
 		{"webhook", benchWebhook},
+		{"kubectl", benchKubectl},
 	} {
 		if only == "" || slices.Contains(strings.Split(only, ","), b.name) {
 			if err := b.run(s); err != nil {

@@ -1,0 +1,77 @@
+package kubectl
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/extender"
+	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/request/all"
+)
+
+// A trial is the answer that some nodes would give a pod. It ignores all that the stock scheduler checks.
+type trial struct {
+	Nodes   []string `json:"nodes"`
+	Refusal string   `json:"refusal,omitempty"` // empty if they would take it
+}
+
+// tryEverywhere asks the extender's own code, so it gives the extender's answers. The commonest comes first.
+func tryEverywhere(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]trial, error) {
+	cluster, names, err := readCluster(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	_, refusals := cluster.Filter(pod, names)
+	byRefusal := map[string][]string{}
+	for _, name := range names {
+		refusal := strings.TrimPrefix(refusals[name], "corral: ")
+		byRefusal[refusal] = append(byRefusal[refusal], name)
+	}
+	var trials []trial
+	for _, refusal := range slices.Sorted(maps.Keys(byRefusal)) {
+		trials = append(trials, trial{Nodes: byRefusal[refusal], Refusal: refusal})
+	}
+	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
+	return trials, nil
+}
+
+// readCluster also returns the names of the nodes that have a state.
+func readCluster(ctx context.Context, api *client.Client) (*extender.Cluster, []string, error) {
+	handlers := map[string]string{}
+	cluster := extender.NewCluster(all.Sources, func(pod *corev1.Pod) string {
+		return handlers[ptr.Deref(pod.Spec.RuntimeClassName, "")]
+	})
+	var names []string
+	err := api.NodeStates().Each(ctx, client.Selector{}, func(object *client.NodeState) {
+		state, err := object.State()
+		if err != nil {
+			state = nil // as the extender takes it
+		}
+		cluster.SetState(object.Name, state)
+		names = append(names, object.Name)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	err = api.RuntimeClasses().Each(ctx, client.Selector{}, func(class *nodev1.RuntimeClass) {
+		handlers[class.Name] = class.Handler
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	unfinished := client.Selector{Fields: "status.phase!=Succeeded,status.phase!=Failed"}
+	err = api.Pods("").Each(ctx, unfinished, func(pod *corev1.Pod) {
+		pod.ManagedFields = nil
+		podspec.Trim(pod)
+		cluster.SetPod(pod)
+	})
+	return cluster, names, err
+}
