@@ -46,8 +46,6 @@ type Config struct {
 	Lenient bool
 	// MatchAnyLabel means that one label of NodeSelector is enough, and that the file is no other node's fallback.
 	MatchAnyLabel bool
-	// LeaveDefault means that containers without a pool keep the cpuset that the runtime gives them.
-	LeaveDefault bool
 
 	notes Problems // its own warnings, apart from those of the files beside it
 }

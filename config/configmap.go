@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -10,30 +11,31 @@ import (
 	"github.com/corral-nri/corral/internal/base/yamldoc"
 )
 
-// configMapKey picks the pool file from several YAML files without a nodeSelector.
-const configMapKey = "pools.yaml"
-
-const noPoolFile = "found no one pool file in the ConfigMap; put it in data, under the key " + configMapKey +
-	", and give any others a nodeSelector"
+const noPoolFile = "found no pool file in the ConfigMap; put it in data, under the key pools.yaml"
 
 // ParseData reads the pool files in a ConfigMap's data, in the order of their
 // names. It returns none if any has an error.
 func ParseData(data map[string]string) (configs []*Config, problems Problems) {
-	names := poolFileNames(data)
-	if names == nil {
-		return nil, Problems{{Message: noPoolFile}}
-	}
-	for _, name := range names {
-		more, found := parseAll(name, []byte(data[name]))
-		for _, p := range found {
+	for _, name := range slices.Sorted(maps.Keys(data)) {
+		if isProse(name) {
+			continue
+		}
+		entry := parseAll(name, []byte(data[name]))
+		for _, p := range entry.problems {
 			problems = append(problems, Problem{Message: name + ": " + p.String(), Warning: p.Warning})
 		}
-		configs = append(configs, more...)
+		configs = append(configs, entry.files...)
 	}
-	if problems.Err() != nil {
-		return nil, problems
+	if configs == nil && problems == nil {
+		return nil, Problems{{Message: noPoolFile}}
 	}
-	return configs, problems
+	return asOneSet(configs, problems)
+}
+
+// isProse knows the only keys that are passed over. Any other is a pool file, so that a slip in a name drops none.
+func isProse(key string) bool {
+	key = strings.ToLower(key)
+	return key == "readme" || key == "readme.txt" || path.Ext(key) == ".md"
 }
 
 func unwrapConfigMap(object yamldoc.Value) (files []parsedFile) {
@@ -44,17 +46,10 @@ func unwrapConfigMap(object yamldoc.Value) (files []parsedFile) {
 	if fields["kind"].Choice("ConfigMap") < 0 {
 		return nil
 	}
-	data := map[string]string{}
-	entries := map[string]yamldoc.Value{}
-	for _, entry := range fields["data"].Entries() {
-		data[entry.Key] = entry.Text()
-		entries[entry.Key] = entry
-	}
-	for _, name := range poolFileNames(data) {
-		files = append(files, parsedFile{
-			File: File{Name: name, Text: data[name]},
-			root: onlyDocument(entries[name].Embedded()),
-		})
+	for _, entry := range byKey(fields["data"].Entries()) {
+		if !isProse(entry.Key) {
+			files = append(files, embeddedFile(entry))
+		}
 	}
 	if files == nil {
 		object.Failf(noPoolFile)
@@ -62,46 +57,87 @@ func unwrapConfigMap(object yamldoc.Value) (files []parsedFile) {
 	return files
 }
 
-// poolFileNames passes over whatever else a ConfigMap holds. It returns none if it cannot tell.
-func poolFileNames(data map[string]string) (names []string) {
-	var unselected []string
-	for name, text := range data {
-		isYAML := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
-		switch {
-		case len(data) == 1, strings.HasPrefix(name, poolerFilePrefix), isYAML && hasSelector(text):
-			names = append(names, name)
-		case isYAML:
-			unselected = append(unselected, name)
-		}
-	}
-	if slices.Contains(unselected, configMapKey) {
-		unselected = []string{configMapKey}
-	} else if len(unselected) > 1 {
-		return nil
-	}
-	names = append(names, unselected...)
-	slices.Sort(names)
-	return names
+func byKey(entries []yamldoc.Value) []yamldoc.Value {
+	slices.SortFunc(entries, func(a, b yamldoc.Value) int { return strings.Compare(a.Key, b.Key) })
+	return entries
 }
 
-// hasSelector searches for the word, so that a file with a syntax error is reported and not passed over.
-func hasSelector(text string) bool { return strings.Contains(strings.ToLower(text), "nodeselector") }
+func embeddedFile(entry yamldoc.Value) parsedFile {
+	return parsedFile{File: File{Name: entry.Key, Text: entry.Text()}, root: onlyDocument(entry.Embedded())}
+}
 
-// Select picks a node's file: the first whose nodeSelector matches, or else the
-// first of corral's own that has none, or else the defaults.
+// asOneSet adds the problems that files have as choices for a node. It returns no file if there is any error.
+func asOneSet(files []*Config, problems Problems) ([]*Config, Problems) {
+	if problems.Err() == nil && len(files) > 1 {
+		problems = append(problems, doubtSelectors(files)...)
+	}
+	if problems.Err() != nil {
+		return nil, problems
+	}
+	return files, problems
+}
+
+// doubtSelectors finds, among several files, those that no node would get or that a node could get by mistake.
+func doubtSelectors(files []*Config) (problems Problems) {
+	var fallback *Config
+	for i, file := range files {
+		var p Problem
+		hiding := slices.IndexFunc(files[:i], func(earlier *Config) bool { return earlier.hides(file) })
+		switch {
+		case file.Empty:
+			p.Message = "the file is empty; remove it, or write `pools: {}` for the defaults"
+		case file.isFallback() && fallback == nil:
+			fallback = file
+			continue
+		case file.isFallback():
+			p.Message = fmt.Sprintf("has no nodeSelector, and neither has %s; give one of the two a nodeSelector, "+
+				"or remove it", fallback.File.Name)
+		case file.NodeSelector == nil:
+			p.Message = "no node gets this file; give it a nodeSelector, as each of CPU-Pooler's needs"
+			p.Warning = true
+		case hiding >= 0:
+			p.Message = fmt.Sprintf("no node gets this file, since %s comes first by name and matches them all; "+
+				"rename one of the two, or change a nodeSelector", files[hiding].File.Name)
+			p.Warning = true
+		default:
+			continue
+		}
+		p.Message = file.File.Name + ": " + p.Message
+		problems = append(problems, p)
+	}
+	return problems
+}
+
+// isFallback reports whether a file is for the nodes that no other selects.
+func (c *Config) isFallback() bool { return !c.MatchAnyLabel && c.NodeSelector == nil }
+
+// hides reports whether a file selects every node that another does.
+func (c *Config) hides(other *Config) bool {
+	if !other.MatchAnyLabel {
+		return c.selects(other.NodeSelector)
+	}
+	for key, value := range other.NodeSelector {
+		if !c.selects(map[string]string{key: value}) {
+			return false
+		}
+	}
+	return true
+}
+
+// Select picks a node's file: the first whose nodeSelector matches, or else the one of corral's own
+// that has none, or else the defaults. Without labels, it takes the defaults for a mistake.
 func Select(files []*Config, labels map[string]string) (*Config, error) {
 	for _, file := range files {
 		if file.selects(labels) {
 			return file, nil
 		}
 	}
-	for _, file := range files {
-		if !file.MatchAnyLabel && file.NodeSelector == nil {
-			return file, nil
-		}
+	if at := slices.IndexFunc(files, (*Config).isFallback); at >= 0 {
+		return files[at], nil
 	}
 	if len(labels) == 0 {
-		return files[0], nil // a caller that knows no label wants to try the file
+		return nil, errors.New("each pool file is only for the nodes that its nodeSelector matches, " +
+			"and no label is given; give the node's labels with --node-label KEY=VALUE")
 	}
 	if slices.ContainsFunc(files, func(c *Config) bool { return !c.MatchAnyLabel }) {
 		return Default(), nil

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +27,10 @@ func PoolerType(name string) PoolType {
 	return ""
 }
 
+func hasPoolerName(pool yamldoc.Value) bool {
+	return PoolerType(pool.Key) != "" || strings.HasPrefix(pool.Key, "default")
+}
+
 // isPoolerFile knows one by its name or its nodeSelector, unless a pool has a type, which only corral's have.
 func isPoolerFile(name string, root yamldoc.Value) bool {
 	var pools []yamldoc.Value
@@ -47,6 +50,7 @@ func isPoolerFile(name string, root yamldoc.Value) bool {
 type poolerReader struct {
 	*Config
 	warnings Problems
+	inForce  bool
 }
 
 func (r *poolerReader) warn(line int, format string, args ...any) {
@@ -55,18 +59,33 @@ func (r *poolerReader) warn(line int, format string, args ...any) {
 	}
 }
 
+// refuseMixture is for what shows that a file was meant as corral's own, and would lose its meaning here.
+func (r *poolerReader) refuseMixture(v yamldoc.Value, what string) {
+	const why = "but no pool has a type, which makes this a file of CPU-Pooler's; give each pool a type"
+	if r.inForce {
+		r.warn(v.Line, "%s, %s", what, why)
+	} else {
+		v.Failf("%s, %s", what, why)
+	}
+}
+
 // fields minds letter case, as CPU-Pooler does: another reading would give a node other pools.
-func (r *poolerReader) fields(v yamldoc.Value, keys ...string) map[string]yamldoc.Value {
+// nativeKeys are those that a file of corral's own may have in the same place.
+func (r *poolerReader) fields(v yamldoc.Value, nativeKeys []string, keys ...string) map[string]yamldoc.Value {
 	fields := map[string]yamldoc.Value{}
 	if v.IsNull() {
 		return fields
 	}
 	for _, entry := range v.Entries() {
 		nearest, likely := suggest.Nearest(entry.Key, keys)
+		native, likelyNative := suggest.Nearest(entry.Key, nativeKeys)
 		switch {
-		case entry.Key == nearest && !entry.IsNull():
+		case entry.Key == nearest && entry.IsNull():
+		case entry.Key == nearest:
 			fields[entry.Key] = entry
-		case entry.Key != nearest && likely:
+		case likelyNative && !slices.Contains(keys, native):
+			r.refuseMixture(entry, fmt.Sprintf("%q is a key of corral's own", native))
+		case likely:
 			r.warn(entry.Line, "CPU-Pooler ignores the key %s, and so does corral; did you mean %q?",
 				suggest.Quote(entry.Key), nearest)
 		}
@@ -74,32 +93,35 @@ func (r *poolerReader) fields(v yamldoc.Value, keys ...string) map[string]yamldo
 	return fields
 }
 
-func readPooler(root yamldoc.Value) (*Config, Problems) {
-	r := poolerReader{Config: &Config{
+func readPooler(file parsedFile) (*Config, Problems) {
+	root := file.root
+	r := poolerReader{inForce: file.inForce, Config: &Config{
 		Reserved:      Reserved{CPUs: new(cpuset.New())},
 		Empty:         !root.Present(),
 		DevicePools:   true,
 		Lenient:       true,
 		MatchAnyLabel: true,
 	}}
-	fields := r.fields(root, "pools", "nodeSelector")
+	fields := r.fields(root, fileKeys, "pools", "nodeSelector")
 	r.NodeSelector = readLabels(fields["nodeSelector"])
-	entries := poolEntries(fields["pools"])
-	slices.SortFunc(entries, func(a, b yamldoc.Value) int { return cmp.Compare(a.Key, b.Key) })
+	entries := byKey(poolEntries(fields["pools"]))
+	namedAsPoolers := strings.HasPrefix(file.Name, poolerFilePrefix) || slices.ContainsFunc(entries, hasPoolerName)
+	if !namedAsPoolers && len(entries) > 0 {
+		r.refuseMixture(fields["pools"], "no name starts with exclusive, shared or default")
+	}
 	for _, entry := range entries {
 		r.readPool(entry)
 	}
-	r.LeaveDefault = r.Pool(SharedPool) == nil
-	if r.LeaveDefault {
+	if r.Pool(SharedPool) == nil {
 		r.warn(root.Line, "there is no default pool, "+
-			"so containers without a pool can run on every CPU, exclusive ones too")
+			"so containers without a pool run on the CPUs that the other pools leave")
 		r.Pools = append(r.Pools, Pool{Name: SharedPool, Type: Shared})
 	}
 	return r.Config, r.warnings
 }
 
 func (r *poolerReader) readPool(entry yamldoc.Value) {
-	fields := r.fields(entry, "cpus", "hyperThreadingPolicy")
+	fields := r.fields(entry, slices.Concat(poolKeys, optionKeys), "cpus", "hyperThreadingPolicy")
 	cpus, _ := readCPUList(fields["cpus"])
 	multiThreaded := r.isMultiThreaded(fields["hyperThreadingPolicy"])
 	poolType := PoolerType(entry.Key)

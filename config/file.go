@@ -32,59 +32,73 @@ func Load(path string) (*Config, Problems) { return LoadFor(path, nil) }
 
 // LoadFor is Load for a node with these labels.
 func LoadFor(path string, labels map[string]string) (*Config, Problems) {
-	files, problems := LoadAll(path)
-	return selectWithNotes(files, problems, labels)
+	return load(path).forNode(labels)
 }
 
-// selectWithNotes returns a node's file with its own warnings, or the problems that left no file.
-func selectWithNotes(files []*Config, problems Problems, labels map[string]string) (*Config, Problems) {
-	if files == nil {
-		return nil, problems
+// LoadAll reads a pool file, a ConfigMap or a folder of CPU-Pooler's, in the
+// order of their names. It returns none if any has an error.
+func LoadAll(path string) (files []*Config, problems Problems) {
+	loaded := load(path)
+	return loaded.files, loaded.problems
+}
+
+// A fileSet is the pool files in one place, or none if any has an error.
+type fileSet struct {
+	files    []*Config
+	problems Problems
+	bare     bool // it is one file, in no ConfigMap or folder
+}
+
+func failed(message string) fileSet { return fileSet{problems: Problems{{Message: message}}} }
+
+// forNode returns a node's file with its own warnings, or the problems that left no file.
+func (s fileSet) forNode(labels map[string]string) (*Config, Problems) {
+	if s.files == nil {
+		return nil, s.problems
 	}
-	config, err := Select(files, labels)
+	if s.bare && len(labels) == 0 { // whoever names the file has chosen it
+		return s.files[0], s.files[0].notes
+	}
+	config, err := Select(s.files, labels)
 	if err != nil {
 		return nil, Problems{{Message: err.Error()}}
 	}
 	return config, config.notes
 }
 
-// LoadAll reads a pool file, a ConfigMap or a folder of CPU-Pooler's, in the
-// order of their names. It returns none if any has an error.
-func LoadAll(path string) (files []*Config, problems Problems) {
+func load(path string) fileSet {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		return loadFile(path)
 	}
+	var folder fileSet
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), poolerFilePrefix) {
 			continue
 		}
-		more, found := loadFile(filepath.Join(path, entry.Name()))
-		for _, problem := range found {
+		loaded := loadFile(filepath.Join(path, entry.Name()))
+		for _, problem := range loaded.problems {
 			problem.Message = entry.Name() + ": " + problem.Message
-			problems = append(problems, problem)
+			folder.problems = append(folder.problems, problem)
 		}
-		files = append(files, more...)
+		folder.files = append(folder.files, loaded.files...)
 	}
-	if len(files) == 0 && len(problems) == 0 {
-		message := fmt.Sprintf("%s is a folder without %s* files; name the pool file itself", path, poolerFilePrefix)
-		return nil, Problems{{Message: message}}
+	if folder.files == nil && folder.problems == nil {
+		return failed(fmt.Sprintf("%s is a folder without %s* files; name the pool file itself", path, poolerFilePrefix))
 	}
-	if problems.Err() != nil {
-		return nil, problems
-	}
-	return files, problems
+	folder.files, folder.problems = asOneSet(folder.files, folder.problems)
+	return folder
 }
 
-func loadFile(path string) ([]*Config, Problems) {
+func loadFile(path string) fileSet {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, Problems{{Message: err.Error()}}
+		return failed(err.Error())
 	}
 	defer file.Close() //nolint:errcheck // only read
 	data, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
 	if err != nil {
-		return nil, Problems{{Message: err.Error()}}
+		return failed(err.Error())
 	}
 	return parseAll(filepath.Base(path), data)
 }
@@ -95,67 +109,78 @@ func Parse(data []byte) (*Config, Problems) { return ParseFor(data, nil) }
 
 // ParseFor is Parse for a node with these labels.
 func ParseFor(data []byte, labels map[string]string) (*Config, Problems) {
-	files, problems := parseAll("", data)
-	return selectWithNotes(files, problems, labels)
+	return parseAll("", data).forNode(labels)
 }
 
-// Parse is the function Parse, for a file whose name may tell its format.
+// Parse reads a file that a daemon has put in force. That may have been an earlier release, which took a
+// mixture of the two formats for CPU-Pooler's, so here a mixture is only a warning.
 func (f File) Parse() (*Config, Problems) {
-	files, problems := parseAll(f.Name, []byte(f.Text))
-	return selectWithNotes(files, problems, nil)
+	return parse(parsedFile{File: f, inForce: true}).forNode(nil)
 }
 
 type parsedFile struct {
 	File
-	root yamldoc.Value
+	root    yamldoc.Value
+	inForce bool
 }
 
-// A format is a way to write a pool file. Its reader returns warnings, and reports errors through root.
-type format struct {
-	detect func(name string, root yamldoc.Value) bool
-	read   func(root yamldoc.Value) (*Config, Problems)
-}
-
-// formats are tried in order. The last is corral's own, which takes any file.
-var formats = []format{
-	{detect: isPoolerFile, read: readPooler},
-	{detect: func(string, yamldoc.Value) bool { return true }, read: readNative},
-}
-
+// read returns a file's settings with its warnings, and reports errors through root.
 func (f parsedFile) read() *Config {
-	at := slices.IndexFunc(formats, func(candidate format) bool { return candidate.detect(f.Name, f.root) })
-	config, notes := formats[at].read(f.root)
+	var config *Config
+	var notes Problems
+	switch {
+	case len(f.Text) > MaxFileBytes && f.root.Present():
+		f.root.Failf("%s", tooLarge)
+		return Default()
+	case isPoolerFile(f.Name, f.root):
+		config, notes = readPooler(f)
+	default:
+		config, notes = readNative(f.root)
+	}
 	config.File = f.File
 	config.notes = inOrderOfLine(notes)
 	return config
 }
 
-func parseAll(name string, data []byte) ([]*Config, Problems) {
-	if len(data) > MaxFileBytes {
-		message := fmt.Sprintf("the file is larger than %d KiB; is it a pool file?", MaxFileBytes>>10)
-		return nil, Problems{{Message: message}}
+var tooLarge = fmt.Sprintf("the file is larger than %d KiB; is it a pool file?", MaxFileBytes>>10)
+
+func parseAll(name string, data []byte) fileSet {
+	return parse(parsedFile{File: File{Name: name, Text: string(data)}})
+}
+
+func parse(file parsedFile) fileSet {
+	if len(file.Text) > MaxFileBytes {
+		return failed(tooLarge)
 	}
 	var report yamldoc.Report
-	root := onlyDocument(report.Parse(data))
-	files := []parsedFile{{File: File{Name: name, Text: string(data)}, root: root}}
-	if root.Has("apiVersion") || root.Has("kind") {
-		files = unwrapConfigMap(root)
+	file.root = onlyDocument(report.Parse([]byte(file.Text)))
+	if isObject(file.root) {
+		return readFiles(&report, unwrapConfigMap(file.root))
 	}
-	var configs []*Config
-	var warnings Problems
+	set := readFiles(&report, []parsedFile{file})
+	set.bare = true
+	return set
+}
+
+// isObject reports whether a document is a Kubernetes object.
+func isObject(document yamldoc.Value) bool { return document.Has("apiVersion") || document.Has("kind") }
+
+// readFiles reads files whose errors go to one report.
+func readFiles(report *yamldoc.Report, files []parsedFile) (set fileSet) {
 	for _, file := range files {
 		config := file.read()
-		configs = append(configs, config)
-		warnings = append(warnings, config.notes...)
+		set.files = append(set.files, config)
+		set.problems = append(set.problems, config.notes...)
 	}
 	if len(report.Problems) == 0 {
-		return configs, inOrderOfLine(warnings)
+		set.files, set.problems = asOneSet(set.files, inOrderOfLine(set.problems))
+		return set
 	}
 	var mistakes Problems // without the warnings: what was misread proves nothing
 	for _, p := range report.Problems {
 		mistakes = append(mistakes, Problem{Line: p.Line, Message: p.Message})
 	}
-	return nil, inOrderOfLine(mistakes)
+	return fileSet{problems: inOrderOfLine(mistakes)}
 }
 
 // inOrderOfLine also drops repeats. The note that there are too many problems stays last.
@@ -165,9 +190,12 @@ func inOrderOfLine(problems Problems) Problems {
 	return slices.Compact(problems)
 }
 
+var fileKeys = []string{"nodeSelector", "dialects", "reserved", "pools", "rules", "colocation", "katalyst"}
+
 func readNative(root yamldoc.Value) (*Config, Problems) {
-	fields := root.Fields("nodeSelector", "reserved", "pools", "rules", "colocation", "katalyst")
+	fields := root.Fields(fileKeys...)
 	config := &Config{Empty: !root.Present(), NodeSelector: readLabels(fields["nodeSelector"])}
+	config.Dialects = readDialects(fields["dialects"])
 	config.readPools(fields["reserved"], fields["pools"])
 	config.readRules(fields["rules"])
 	config.Colocation = readColocation(fields["colocation"])

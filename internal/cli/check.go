@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/cli/render"
-	"github.com/corral-nri/corral/internal/host/tuning"
 	"github.com/corral-nri/corral/internal/request/koordinator"
 )
 
@@ -23,100 +23,83 @@ type checkResult struct {
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE",
-		Short: "Validate a pool file, bare or in a ConfigMap, against a machine",
-		Long: "Validate a pool file, bare or in a ConfigMap, or Koordinator's ConfigMap, against a machine.\n" +
-			"Exits 1 on an error, and 0 on warnings.",
+		Short: "Validate pool files against a machine",
+		Long: "Validate pool files against a machine. FILE is a pool file, a ConfigMap, the chart's values or\n" +
+			"Helm's output, or - for standard input. Koordinator's ConfigMap is checked too.\n" +
+			"Exits 1 on an error, and with --strict on a warning.",
+		Example: "  corral check --example pools.yaml\n" +
+			"  helm template corral CHART -f values.yaml | corral check --strict --host-root node.tar.gz -",
 		Args: oneArgument("a pool file"),
 	}
 	var roots []string
 	var useExample bool
+	var labels map[string]string
 	flags := addHostFlags(cmd)
 	hostRootsFlag(cmd, &roots)
 	exampleFlag(cmd, &useExample)
+	nodeLabelFlag(cmd, &labels)
+	strict := strictFlag(cmd)
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		files, ofFile := config.LoadAll(args[0])
-		var found []config.Problems
+		var machines []machine
 		for _, root := range roots {
 			m, err := readMachine(flags, root, useExample)
 			if err != nil {
 				return err
 			}
-			found = append(found, check(args[0], files, slices.Clone(ofFile), m))
+			machines = append(machines, m)
 		}
-		problems := inLineOrder(mergeProblems(roots, found))
-		result := checkResult{
-			File:     args[0],
-			Valid:    problems.Err() == nil,
-			Problems: append(config.Problems{}, problems...), // not null in JSON
+		bundle, ofInput := loadBundle(args[0], cmd.InOrStdin())
+		problems := slices.Concat(ofInput, checkPoolFiles(bundle.Files, labels, machines))
+		for _, configMap := range bundle.Foreign {
+			problems = append(problems, onEach(machines, func(m machine) config.Problems {
+				return koordinator.Check(configMap, m.unsupportedQoS)
+			})...)
 		}
+		result := judge(inputName(args[0]), problems, *strict)
 		printErr := show(cmd, output, result, drawCheck)
 		return verdict(printErr, !result.Valid)
 	}
 	return cmd
 }
 
-// mergeProblems lists once what all machines have in common, and names the machine of each other problem.
-func mergeProblems(roots []string, found []config.Problems) config.Problems {
-	machinesWith := map[config.Problem]int{}
-	for i, problems := range found {
-		for _, p := range problems {
-			if machinesWith[p] == i { // all before this one have it
-				machinesWith[p]++
-			}
-		}
+func inputName(path string) string {
+	if path == "-" {
+		return "standard input"
 	}
-	var merged config.Problems
-	for i, problems := range found {
-		for _, p := range problems {
-			if machinesWith[p] < len(found) {
-				p.Message = "on " + roots[i] + ": " + p.Message
-			} else if i > 0 {
-				continue
-			}
-			merged = append(merged, p)
-		}
-	}
-	return merged
+	return path
 }
 
-// check adds, to the problems that a path's pool files have in themselves, those that they have on a machine.
-func check(path string, files []*config.Config, problems config.Problems, m machine) config.Problems {
-	if files == nil {
-		theirs, isKoordinators := checkKoordinator(path, m)
-		if isKoordinators {
-			return theirs
-		}
+func loadBundle(path string, stdin io.Reader) (config.Bundle, config.Problems) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		files, problems := config.LoadAll(path)
+		return config.Bundle{Files: files}, problems
 	}
-	for _, cfg := range files {
-		_, misfits := fit(m, cfg)
-		problems = append(problems, misfits...)
-		if !m.example {
-			problems = append(problems, tuning.Unsupported(m.host.HostRoot, m.Machine, cfg)...)
-		}
-		for _, note := range m.unsupportedQoS(&cfg.Colocation) {
-			problems = append(problems, config.Problem{Line: cfg.Colocation.Line, Message: note, Warning: true})
-		}
+	data, err := readInput(path, stdin, config.MaxBundleBytes+1)
+	if err != nil {
+		return config.Bundle{}, config.Problems{{Message: err.Error()}}
 	}
-	return append(problems, m.notes()...)
+	return config.ParseBundle(filepath.Base(path), data, koordinator.IsConfigMap)
 }
 
-// checkKoordinator checks a file that is no pool file as Koordinator's ConfigMap, if it is that.
-func checkKoordinator(path string, m machine) (problems config.Problems, isKoordinators bool) {
-	info, err := os.Stat(path)
-	// A pipe cannot be read a second time.
-	if err != nil || !info.Mode().IsRegular() || info.Size() > config.MaxFileBytes {
-		return nil, false
+func readInput(path string, stdin io.Reader, limit int64) ([]byte, error) {
+	if path == "-" {
+		return io.ReadAll(io.LimitReader(stdin, limit))
 	}
-	manifest, _ := os.ReadFile(path) // LoadAll has reported any error
-	return koordinator.Check(manifest, m.unsupportedQoS)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-func (m machine) unsupportedQoS(c *config.Colocation) []string {
-	if m.example {
-		return nil
+func judge(name string, problems config.Problems, strict bool) checkResult {
+	problems = append(config.Problems{}, inLineOrder(problems)...) // not null in JSON
+	if strict && len(problems) > 0 && problems.Err() == nil {
+		problems = append(problems, config.Problem{Message: "--strict lets no warning pass"})
 	}
-	return tuning.UnsupportedQoS(m.host.HostRoot, c)
+	return checkResult{File: name, Valid: problems.Err() == nil, Problems: problems}
 }
 
 func drawCheck(w io.Writer, result checkResult, _ render.Style) error {

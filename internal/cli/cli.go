@@ -29,7 +29,7 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	if !errors.Is(err, errReported) {
+	if !errors.Is(err, errReported) && !errors.Is(err, syscall.EPIPE) {
 		fmt.Fprintln(os.Stderr, "corral:", printable(err.Error()))
 	}
 	return 1
@@ -50,6 +50,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		runCommand(),
 		topologyCommand(),
+		captureCommand(),
 		statusCommand(),
 		explainCommand(),
 		planCommand(),

@@ -21,17 +21,22 @@ type diagnosis struct {
 
 func doctorCommand() *cobra.Command {
 	var poolFile string
+	var labels map[string]string
 	cmd := &cobra.Command{Use: "doctor", Short: "Check this node, and say how to fix each finding", Args: noArguments}
 	flags := addHostFlags(cmd)
 	oneHostRootFlag(cmd, &flags.given.HostRoot)
 	nriSocketFlag(cmd, &flags.given.NRISocket)
 	configFlag(cmd, &poolFile)
+	nodeLabelFlag(cmd, &labels)
 	migrating := cmd.Flags().Bool("migrate", false,
 		"print the pool file and the steps that replace the kubelet's static CPU manager")
 	cmd.MarkFlagsMutuallyExclusive("migrate", "config")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		h := flags.find()
+		h, err := flags.findNode()
+		if err != nil {
+			return err
+		}
 		if *migrating {
 			migration, err := planMigration(h)
 			if err != nil {
@@ -39,7 +44,7 @@ func doctorCommand() *cobra.Command {
 			}
 			return show(cmd, output, migration, render.Migration)
 		}
-		findings, err := diagnose(h, poolFile)
+		findings, err := diagnose(h, poolFile, labels)
 		if err != nil {
 			return err
 		}
@@ -49,18 +54,21 @@ func doctorCommand() *cobra.Command {
 	return cmd
 }
 
-func diagnose(h host, poolFile string) ([]doctor.Finding, error) {
-	pools, err := poolsToCheck(poolFile, h.report)
+func diagnose(h host, poolFile string, labels map[string]string) ([]doctor.Finding, error) {
+	pools, err := poolsToCheck(poolFile, labels, h.report)
 	if err != nil {
 		return nil, err
+	}
+	if h.capture != "" {
+		return doctor.CheckCapture(h.Paths, pools), nil
 	}
 	return doctor.Check(doctor.Options{Paths: h.Paths, InPod: h.inPod, Report: h.report, Config: pools}), nil
 }
 
 // poolsToCheck returns the pool file that is named, or else the daemon's, or else nil.
-func poolsToCheck(poolFile string, report *status.Report) (*config.Config, error) {
+func poolsToCheck(poolFile string, labels map[string]string, report *status.Report) (*config.Config, error) {
 	if poolFile != "" {
-		cfg, problems := config.Load(poolFile)
+		cfg, problems := config.LoadFor(poolFile, labels)
 		if cfg == nil {
 			return nil, fmt.Errorf("%s: %w", poolFile, problems.Err())
 		}
@@ -83,7 +91,7 @@ func planMigration(h host) (*migrate.Migration, error) {
 	}
 	machine, err := topology.Read(h.HostRoot)
 	if err != nil {
-		return nil, err
+		return nil, h.asGiven(err)
 	}
 	settings := h.readKubelet()
 	// The pool file would be wrong without any one of these files.

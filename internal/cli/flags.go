@@ -41,17 +41,33 @@ func outputFlag(cmd *cobra.Command) *choice {
 	return choiceFlag(cmd, "output", "o", "the form of the output", "text", "json")
 }
 
-// hostRootFlag takes the last value, so that the chart's extraArgs can overrule the chart.
+const hostRootUsage = "the folder that has the host's sys and proc"
+
+// hostRootFlag is for a command that changes the host. It takes the last value, so that the chart's extraArgs can
+// overrule the chart.
 func hostRootFlag(cmd *cobra.Command, value *string) {
-	cmd.Flags().StringVar(value, "host-root", "/", "the folder that has the host's sys and proc")
+	*value = "/"
+	cmd.Flags().Var((*liveRoot)(value), "host-root", hostRootUsage)
 	cobra.CheckErr(cmd.MarkFlagDirname("host-root"))
+}
+
+type liveRoot string
+
+func (l *liveRoot) String() string { return string(*l) }
+func (l *liveRoot) Type() string   { return "string" }
+
+func (l *liveRoot) Set(root string) error {
+	if isCapture(root) {
+		return errors.New("this command acts on a running host, so it takes a folder and not a capture")
+	}
+	*l = liveRoot(root)
+	return nil
 }
 
 // oneHostRootFlag refuses a second value, which a user of plan or check would expect to count.
 func oneHostRootFlag(cmd *cobra.Command, value *string) {
-	hostRootFlag(cmd, value)
-	flag := cmd.Flags().Lookup("host-root")
-	flag.Value = &oneRoot{root: value}
+	*value = "/"
+	cmd.Flags().Var(&oneRoot{root: value}, "host-root", hostRootUsage+", or a capture")
 }
 
 type oneRoot struct {
@@ -73,8 +89,7 @@ func (o *oneRoot) Set(root string) error {
 
 func hostRootsFlag(cmd *cobra.Command, value *[]string) {
 	cmd.Flags().StringArrayVar(value, "host-root", []string{"/"},
-		"the folder that has the host's sys and proc; repeat it for several machines")
-	cobra.CheckErr(cmd.MarkFlagDirname("host-root"))
+		hostRootUsage+", or a capture; repeat it for several machines")
 }
 
 func stateDirFlag(cmd *cobra.Command, value *string) {

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +34,8 @@ type host struct {
 	report *status.Report // nil when no daemon answers, or none was asked
 	// inPod means that HostRoot is a pod's own, which has the node's hardware but not its files or processes.
 	inPod bool
+	// capture is the file that was unpacked in HostRoot, if any.
+	capture string
 }
 
 func (h host) readKubelet() kubelet.Settings {
@@ -82,9 +86,32 @@ func (h host) findNRISocket(daemon status.Paths) string {
 }
 
 // findMachine asks no daemon about a --host-root, which may be the record of another machine.
-func (f *hostFlags) findMachine(root string) host {
-	if f.cmd.Flags().Changed("host-root") {
-		return host{Paths: status.Paths{HostRoot: root, KubeletDir: f.given.KubeletDir}}
+func (f *hostFlags) findMachine(root string) (host, error) {
+	if !f.cmd.Flags().Changed("host-root") {
+		return f.find(), nil
 	}
-	return f.find()
+	h := host{Paths: status.Paths{HostRoot: root, KubeletDir: f.given.KubeletDir}}
+	if !isCapture(root) {
+		return h, nil
+	}
+	dir, err := unpackCapture(root)
+	h.HostRoot = dir
+	h.capture = root
+	return h, err
+}
+
+// findNode is find for a command that also wants the daemon's word on a --host-root, unless that is a capture.
+func (f *hostFlags) findNode() (host, error) {
+	if isCapture(f.given.HostRoot) {
+		return f.findMachine(f.given.HostRoot)
+	}
+	return f.find(), nil
+}
+
+// asGiven makes an error name the capture, and not the folder that it was unpacked in.
+func (h host) asGiven(err error) error {
+	if h.capture == "" {
+		return err
+	}
+	return errors.New(strings.ReplaceAll(err.Error(), h.HostRoot, h.capture+": "))
 }

@@ -18,6 +18,7 @@ import (
 // machine is a host's hardware with its kubelet's settings, or the example.
 type machine struct {
 	*topology.Machine
+	name    string // as --host-root has it
 	host    host
 	kubelet kubelet.Settings
 	example bool
@@ -28,13 +29,16 @@ func readMachine(flags *hostFlags, root string, useExample bool) (machine, error
 		hardware, _ := example.Server()
 		return machine{Machine: hardware, host: host{Paths: flags.given}, example: true}, nil
 	}
-	h := flags.findMachine(root)
-	hardware, err := topology.Read(h.HostRoot)
+	h, err := flags.findMachine(root)
 	if err != nil {
 		return machine{}, err
 	}
+	hardware, err := topology.Read(h.HostRoot)
+	if err != nil {
+		return machine{}, h.asGiven(err)
+	}
 	settings := h.readKubelet()
-	return machine{Machine: settings.On(hardware), host: h, kubelet: settings}, nil
+	return machine{Machine: settings.On(hardware), name: root, host: h, kubelet: settings}, nil
 }
 
 func (m machine) inventory() (topology.Inventory, error) {
@@ -44,7 +48,7 @@ func (m machine) inventory() (topology.Inventory, error) {
 	}
 	pages, err := topology.ReadHugepages(m.host.HostRoot)
 	if err != nil {
-		return topology.Inventory{}, err
+		return topology.Inventory{}, m.host.asGiven(err)
 	}
 	return topology.Inventory{Machine: m.Machine, Hugepages: pages, Devices: topology.ReadDevices(m.host.HostRoot)}, nil
 }
@@ -141,10 +145,8 @@ func fit(m machine, cfg *config.Config) (*allocator.Layout, config.Problems) {
 	layout, problems := allocator.NewLayout(m.WithPools(located), cfg)
 	problems = slices.Concat(problems, m.doubtDevices(layout), m.kubelet.Doubts(cfg))
 	if cfg.Empty {
-		problems = append(problems, config.Problem{
-			Message: "the file is empty, so a running corral would not reload it; for the defaults, write `pools: {}`",
-			Warning: true,
-		})
+		const message = "the file is empty, as after a render that failed; for the defaults, write `pools: {}`"
+		problems = append(problems, config.Problem{Message: message})
 	}
 	return layout, problems
 }

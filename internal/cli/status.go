@@ -25,11 +25,15 @@ func statusCommand() *cobra.Command {
 	stateDirFlag(cmd, &stateDir)
 	output := outputFlag(cmd)
 	oneHostRootFlag(cmd, &hostRoot)
+	cmd.Flag("host-root").Usage = hostRootUsage
 	watching := cmd.Flags().BoolP("watch", "w", false, "keep showing it, with the use of each CPU, until interrupted")
 	interval := cmd.Flags().Duration("interval", time.Second, "the time between two frames of --watch")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *interval < shortestInterval {
 			return usageError(cmd, fmt.Errorf("--interval must be %s or more", shortestInterval))
+		}
+		if isCapture(hostRoot) {
+			return usageError(cmd, errors.New("status shows a running host, so --host-root takes no capture"))
 		}
 		if *watching {
 			return watch(cmd, output, hostRoot, stateDir, *interval)

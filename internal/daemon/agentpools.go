@@ -42,26 +42,16 @@ func sameMessage(a, b error) bool { return a != nil && b != nil && a.Error() == 
 
 // choose picks this node's file. An empty entry, as from a template that failed, never replaces real pools.
 func choose(sent *status.PoolFiles, inForce *config.Config) (*config.Config, error) {
-	hasPools := inForce.File.Text != "" && !inForce.Empty
-	// An entry that is emptied loses its nodeSelector too, so another would be chosen in its place.
-	text, stays := sent.Files[inForce.File.Name]
-	if stays && hasPools && hasNoSettings(text) {
-		return nil, fmt.Errorf("%s: %w", inForce.File.Name, errEmptied)
-	}
 	files, problems := config.ParseData(sent.Files)
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
 	cfg, err := config.Select(files, sent.Labels)
+	hasPools := inForce.File.Text != "" && !inForce.Empty
 	if err == nil && cfg.Empty && hasPools {
 		return nil, fmt.Errorf("%s: %w", cfg.File.Name, errEmptied)
 	}
 	return cfg, err
-}
-
-func hasNoSettings(poolFile string) bool {
-	cfg, _ := config.Parse([]byte(poolFile)) // a bad file is reported when all are read
-	return cfg != nil && cfg.Empty
 }
 
 func (l *layouts) acceptFromAgent(cfg *config.Config, source string) error {

@@ -79,6 +79,21 @@ func TestPoolsOfTheFirstReleasesPodOpenWhole(t *testing.T) {
 	assert.Equal(t, "pool counted", l.current.Config().Pool("counted").CPUs.String(), "4-7")
 }
 
+// That release took such a file for CPU-Pooler's, and its containers still run by it.
+func TestStoredMixtureOfFormatsOpensAsBefore(t *testing.T) {
+	const mixture = "{nodeSelector: {role: rt}, reserved: {cpus: 0}, pools: {default: {cpus: 1}, exclusive-a: {cpus: 2}}}"
+	o := exampleHost(t)
+	putFile(t, o.StateDir, "pools.json",
+		`{"version":1,"source":"ConfigMap a/b: rt.yaml","file":{"name":"rt.yaml","text":"`+mixture+`"}}`)
+	l := loadedLayouts(t, o)
+	assert.OK(t, l.rejected)
+	assert.Equal(t, "its pool", l.current.Config().Pool("exclusive-a").CPUs.String(), "2")
+
+	sendFiles(l, map[string]string{"rt.yaml": mixture})
+	assert.Mentions(t, l.rejected, "give each pool a type")
+	assert.Equal(t, "the file in force", l.status().File.Text, mixture)
+}
+
 func TestStoredPoolsCountOnlyWhenPoolsAreAwaited(t *testing.T) {
 	o := exampleHost(t)
 	sendFiles(loadedLayouts(t, o), map[string]string{"pools.yaml": rtPool})

@@ -44,7 +44,7 @@ func fixPoolFile(source string) string {
 func checkCommand(source string) string {
 	match := regexp.MustCompile(`^ConfigMap ([^/]+)/([^:]+):`).FindStringSubmatch(source)
 	if match != nil {
-		return fmt.Sprintf("kubectl -n %s get configmap %s -o yaml | corral check /dev/stdin", match[1], match[2])
+		return fmt.Sprintf("kubectl -n %s get configmap %s -o yaml | corral check -", match[1], match[2])
 	}
 	return "corral check '" + strings.ReplaceAll(source, "'", `'\''`) + "'"
 }

@@ -51,7 +51,7 @@ func TestCheckDaemon(t *testing.T) {
 				Config:    status.Config{Path: "ConfigMap ns/pools: a.yaml", Error: "line 3"},
 			},
 			want: []string{
-				"warning config: `kubectl -n ns get configmap pools -o yaml | corral check /dev/stdin`",
+				"warning config: `kubectl -n ns get configmap pools -o yaml | corral check -`",
 			},
 		},
 	})

@@ -1,31 +1,43 @@
 package koordinator
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/corral-nri/corral/config"
-	"github.com/corral-nri/corral/internal/base/yamldoc"
+	"github.com/corral-nri/corral/internal/base/suggest"
 )
 
-// Check reports on a manifest of Koordinator's ConfigMap, or returns false for any other file.
-// onHost tells of the settings that the host cannot honour.
-func Check(manifest []byte, onHost func(*config.Colocation) []string) (problems config.Problems, isOne bool) {
-	var report yamldoc.Report
-	data := map[string]string{}
-	lines := map[string]int{}
-	for _, document := range report.Parse(manifest) {
-		for _, entry := range document.Get("data").Entries() {
-			data[entry.Key] = entry.Text()
-			lines[entry.Key] = entry.Line
-			isOne = isOne || slices.Contains(Keys, entry.Key)
-		}
+const configMapName = "slo-controller-config"
+
+// unreadKeys are the keys that Koordinator has besides Keys.
+var unreadKeys = []string{
+	"system-config", "host-application-config", "cpu-normalization-config", "resource-amplification-config",
+}
+
+// IsConfigMap knows Koordinator's ConfigMap by its usual name, or by any of its keys.
+func IsConfigMap(c config.ConfigMap) bool {
+	has := func(key string) bool {
+		_, found := c.Data[key]
+		return found
 	}
-	for _, p := range report.Problems {
-		problems = append(problems, config.Problem{Line: p.Line, Message: p.Message})
+	return c.Name == configMapName || slices.ContainsFunc(slices.Concat(Keys, unreadKeys), has)
+}
+
+// noteOfOtherKey tells of a key that is none of Keys.
+func noteOfOtherKey(key string) string {
+	note := fmt.Sprintf("%.80s: corral does not read this key", key)
+	if nearest, likely := suggest.Nearest(key, Keys); likely && !slices.Contains(unreadKeys, key) {
+		note += fmt.Sprintf("; did you mean %q?", nearest)
 	}
-	parsed, rejections := Config{}.Update(data)
+	return note
+}
+
+// Check reports on Koordinator's ConfigMap. onHost tells of the settings that the host cannot honour.
+func Check(c config.ConfigMap, onHost func(*config.Colocation) []string) (problems config.Problems) {
+	parsed, rejections := Config{}.Update(c.Data)
 	for _, r := range rejections {
-		problems = append(problems, config.Problem{Line: lines[r.Key], Message: r.Key + ": " + r.Err.Error()})
+		problems = append(problems, config.Problem{Line: c.Lines[r.Key], Message: r.Key + ": " + r.Err.Error()})
 	}
 	for _, n := range parsed.Everywhere() {
 		for _, note := range append(n.Unsupported, onHost(&n.Settings)...) {
@@ -35,5 +47,5 @@ func Check(manifest []byte, onHost func(*config.Colocation) []string) (problems 
 			}
 		}
 	}
-	return problems, isOne
+	return problems
 }

@@ -1,7 +1,6 @@
 package koordinator
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -66,7 +65,7 @@ func (c Config) Update(data map[string]string) (Config, []Rejection) {
 	c.otherKeys = nil
 	for _, key := range slices.Sorted(maps.Keys(data)) {
 		if !slices.Contains(Keys, key) {
-			c.otherKeys = append(c.otherKeys, fmt.Sprintf("%.80s: corral does not read this key", key))
+			c.otherKeys = append(c.otherKeys, noteOfOtherKey(key))
 		}
 	}
 	return c, rejections

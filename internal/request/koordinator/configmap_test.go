@@ -104,13 +104,38 @@ func TestNoSettingIsIgnoredSilently(t *testing.T) {
 	})
 }
 
+func check(t *testing.T, manifest string) config.Problems {
+	t.Helper()
+	bundle, problems := config.ParseBundle("", []byte(manifest), IsConfigMap)
+	assert.Equal(t, "the manifest's problems", problems, nil)
+	if len(bundle.Foreign) != 1 {
+		t.Fatalf("found %d ConfigMaps of Koordinator's", len(bundle.Foreign))
+	}
+	return Check(bundle.Foreign[0], func(*config.Colocation) []string { return nil })
+}
+
 func TestCheck(t *testing.T) {
-	nothing := func(*config.Colocation) []string { return nil }
 	const manifest = "kind: ConfigMap\r\ndata:\r\n" + `  cpu-burst-config: '{"clusterStrategy": {"policy": "atuo"}}'`
-	problems, isOne := Check([]byte(manifest), nothing)
-	assert.Equal(t, "it is one", isOne, true)
-	assert.Mentions(t, problems.Err(), "line 3", `"auto"`)
-	problems, isOne = Check(assert.Sample(t, "koordinator/slo-controller-config.yaml"), nothing)
-	assert.Equal(t, "the sample is one", isOne, true)
-	assert.Equal(t, "the sample's problems", problems, nil)
+	assert.Mentions(t, check(t, manifest).Err(), "line 3", `"auto"`)
+	sample := assert.Sample(t, "koordinator/slo-controller-config.yaml")
+	assert.Equal(t, "the sample's problems", check(t, string(sample)), nil)
+}
+
+func TestKeysThatAreNotReadAreWarnings(t *testing.T) {
+	const (
+		named  = "kind: ConfigMap\nmetadata: {name: slo-controller-config}\n"
+		other  = "kind: ConfigMap\ndata: {system-config: '{}'}\n"
+		unread = ": corral does not read this key"
+	)
+	for manifest, want := range map[string]string{
+		named + "data: {cpu-normalization-config: '{}'}": "cpu-normalization-config" + unread,
+		named + "data: {of-a-later-release: }":           "of-a-later-release" + unread,
+		named + "data: {colocaton-config: '{}'}":         "colocaton-config" + unread + `; did you mean "colocation-config"?`,
+		other:                                            "system-config" + unread,
+		"kind: ConfigMap\ndata: {a: b}\n---\n" + other:   "system-config" + unread,
+		`{"kind": "List", "items": [{"kind": "ConfigMap", "data": {"system-config": ""}}]}`: "system-config" + unread,
+	} {
+		assert.Equal(t, manifest, check(t, manifest), config.Problems{{Message: want, Warning: true}})
+	}
+	assert.Equal(t, "without data", check(t, named), nil)
 }
