@@ -5,8 +5,9 @@ import corev1 "k8s.io/api/core/v1"
 // TrimNode keeps of a node's status only what the webhook and the extender read.
 func TrimNode(n *corev1.Node) {
 	n.Status = corev1.NodeStatus{
-		Capacity:  n.Status.Capacity,
-		Addresses: n.Status.Addresses,
-		NodeInfo:  corev1.NodeSystemInfo{BootID: n.Status.NodeInfo.BootID},
+		Capacity:    n.Status.Capacity,
+		Allocatable: corev1.ResourceList{corev1.ResourceCPU: *n.Status.Allocatable.Cpu()},
+		Addresses:   n.Status.Addresses,
+		NodeInfo:    corev1.NodeSystemInfo{BootID: n.Status.NodeInfo.BootID},
 	}
 }

@@ -41,7 +41,7 @@ type node struct {
 	state   *fit.State
 	layout  *allocator.Layout
 	unfit   error // why its state is of no use
-	bootID  string
+	kubelet Kubelet
 	pods    map[types.UID]*pod
 	objects []*corev1.Pod // of pods; replaced, and never changed
 	changed uint64        // the cluster's count of changes, at the node's last
@@ -79,7 +79,7 @@ func (c *Cluster) change(name string, edit func(*node)) {
 	c.changes++
 	n.objects = nil
 	n.changed = c.changes
-	if n.state == nil && len(n.pods) == 0 && n.bootID == "" {
+	if n.state == nil && len(n.pods) == 0 && n.kubelet == (Kubelet{}) {
 		delete(c.nodes, name)
 	}
 }
@@ -128,12 +128,23 @@ func (c *Cluster) layoutOf(state *fit.State) (*allocator.Layout, error) {
 	return c.layouts[key], nil
 }
 
-// SetBootID takes the kubelet's word on a node's boot; "" means that the node has gone.
-func (c *Cluster) SetBootID(name, bootID string) {
+// Kubelet is what a node's kubelet has told the API server. It is zero for a node that has gone.
+type Kubelet struct {
+	BootID              string
+	AllocatableMilliCPU int64
+}
+
+// KubeletOf reads a node, which client.TrimNode may have trimmed.
+func KubeletOf(node *corev1.Node) Kubelet {
+	return Kubelet{BootID: node.Status.NodeInfo.BootID, AllocatableMilliCPU: node.Status.Allocatable.Cpu().MilliValue()}
+}
+
+// SetKubelet takes the kubelet's word on a node.
+func (c *Cluster) SetKubelet(name string, kubelet Kubelet) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if n := c.nodes[name]; n == nil || n.bootID != bootID {
-		c.change(name, func(n *node) { n.bootID = bootID })
+	if n := c.nodes[name]; n == nil || n.kubelet != kubelet {
+		c.change(name, func(n *node) { n.kubelet = kubelet })
 	}
 }
 

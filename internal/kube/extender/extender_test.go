@@ -59,7 +59,7 @@ func TestNodeWithoutAGoodStateIsRefusedOnlyToPodsThatNeedCorral(t *testing.T) {
 	}
 	c.SetState("down", &fit.State{})
 	c.SetState("malformed", &fit.State{Ready: true, Machine: &topology.Machine{}})
-	c.SetBootID("rebooted", "another")
+	c.SetKubelet("rebooted", Kubelet{BootID: "another"})
 	unheard := parse(t, exclusive, "2")
 	longAgo := metav1.NewTime(time.Now().Add(-time.Hour))
 	bindTo(unheard, "silent", corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: longAgo}})

@@ -28,6 +28,7 @@ type view struct {
 type snapshot struct {
 	layout  *allocator.Layout
 	state   *fit.State
+	kubelet Kubelet
 	pods    []*fit.Pod
 	changed uint64
 }
@@ -58,6 +59,7 @@ func (c *Cluster) refresh(n *node, now time.Time) error {
 	}
 	if news != nil {
 		v.Node = fit.New(news.layout, news.state, news.pods)
+		v.Allocatable = news.kubelet.AllocatableMilliCPU
 		v.shows = news.changed
 		v.tried = ""
 	}
@@ -74,12 +76,12 @@ func (c *Cluster) snapshotAfter(n *node, change uint64) (*snapshot, error) {
 	switch {
 	case n.unfit != nil:
 		return nil, n.unfit
-	case n.bootID != "" && n.bootID != n.state.BootID:
+	case n.kubelet.BootID != "" && n.kubelet.BootID != n.state.BootID:
 		return nil, errStale
 	case n.changed == change:
 		return nil, nil
 	}
-	s := &snapshot{layout: n.layout, state: n.state, changed: n.changed}
+	s := &snapshot{layout: n.layout, state: n.state, kubelet: n.kubelet, changed: n.changed}
 	for _, uid := range slices.Sorted(maps.Keys(n.pods)) {
 		s.pods = append(s.pods, n.pods[uid].Pod)
 	}

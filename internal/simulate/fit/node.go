@@ -15,8 +15,12 @@ const publishedWithin = time.Minute
 
 // Node is a node as it will be once all its pods have started. It is not safe for concurrent use.
 type Node struct {
+	// Allocatable is the thousandths of a CPU that the scheduler may hand out, or 0 if that is not known.
+	Allocatable int64
+
 	allocator *allocator.Allocator
 	state     *State
+	division  *division // nil where the shared pool is the whole machine
 
 	// borrowing means that some container has yet to take CPUs from the shared
 	// pool, and would be refused if another took the pool below its floor first.
@@ -28,6 +32,7 @@ type Node struct {
 func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 	n := &Node{allocator: allocator.New(layout), state: state}
 	n.allocator.SetHugepages(state.Hugepages)
+	shared := n.allocator.CPUsOf(config.SharedPool)
 	published := make(map[allocator.Owner]*Holding, len(state.Holdings))
 	for i := range state.Holdings {
 		published[state.Holdings[i].owner()] = &state.Holdings[i]
@@ -63,6 +68,7 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 		}
 	}
 	n.addComing(coming)
+	n.division = divisionOf(n.allocator, shared, pods)
 	for owner, started := range unpublished {
 		n.expect(owner, started.Add(publishedWithin))
 	}

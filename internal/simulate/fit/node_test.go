@@ -90,7 +90,8 @@ func TestForgedPlanGainsNothing(t *testing.T) {
 
 func TestPlanOfWholeNodesHasNoneToSpare(t *testing.T) {
 	heldWith := func(cpus string) *allocator.Grant {
-		n := newNode(t, "", newPod("p", map[string]string{
+		const poolFile = "pools: {exclusive: {type: exclusive, allowUnrequested: true}}"
+		n := newNode(t, poolFile, newPod("p", map[string]string{
 			katalyst.LevelKey:                          "dedicated_cores",
 			"katalyst.kubewharf.io/memory_enhancement": `{"numa_binding": "true", "numa_exclusive": "true"}`,
 			request.PlanKey:                            fmt.Sprintf(`{"c0":%q}`, cpus),

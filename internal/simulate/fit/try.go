@@ -53,8 +53,12 @@ func (n *Node) Plan(p *Pod) (request.Plan, error) {
 func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 	layout := n.allocator.Layout()
 	d := p.demandOn(layout, n.state.Hints)
-	if d.err != nil || !d.exclusive && !n.borrowing {
+	if d.err != nil {
 		return Fit{}, nil, d.err
+	}
+	mayOverfill, err := n.checkDivision(p, d.merged)
+	if err != nil || !d.exclusive && !n.borrowing && !mayOverfill {
+		return Fit{}, nil, err
 	}
 	requests, err := n.located(d.merged)
 	if err != nil {
@@ -63,6 +67,9 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 	after, grants, err := n.allocator.TryPod(requests)
 	if err != nil {
 		return Fit{}, nil, fmt.Errorf("container %s: %w", requests[len(grants)].Container, err)
+	}
+	if mayOverfill && after.Slack() < min(0, n.division.slack) {
+		return Fit{}, nil, errOverfill
 	}
 	var fit Fit
 	fit.Nodes, fit.Caches = layout.Span(grants)

@@ -26,6 +26,7 @@ type Node struct {
 	Refusals []error
 
 	poolFile config.File
+	divided  bool // its shared pool is smaller than the machine
 	kubelet  *plan.Kubelet
 	starting []*start
 }
@@ -40,12 +41,14 @@ type start struct {
 func NewNode(name string, m *topology.Machine, poolFile string) *Node {
 	cfg, _ := config.Parse([]byte(poolFile))
 	layout, _ := allocator.NewLayout(m, cfg)
-	return &Node{
+	n := &Node{
 		Name:     name,
 		Pods:     map[string]*corev1.Pod{},
 		poolFile: cfg.File,
 		kubelet:  plan.NewKubelet(all.Sources, plan.Machine{Layout: layout}),
 	}
+	n.divided = !sharedPool(n.Report()).CPUs.Equal(layout.Online())
+	return n
 }
 
 // Admit queues a pod, unless it is known.
@@ -113,8 +116,10 @@ func (n *Node) Remove(uid string) {
 	n.kubelet.Remove(uid)
 }
 
-// WouldTake starts a whole pod, and ends it again.
+// WouldTake starts a whole pod, and ends it again. Where the shared pool is smaller
+// than the machine, overfilling it counts as a refusal.
 func (n *Node) WouldTake(object *corev1.Pod) error {
+	excess := n.excess()
 	defer n.Remove(string(object.UID))
 	s := n.newStart(object)
 	for !s.Done() {
@@ -122,7 +127,22 @@ func (n *Node) WouldTake(object *corev1.Pod) error {
 			return errorOf(refusal)
 		}
 	}
+	if n.excess() > excess {
+		return fmt.Errorf("%s overfills the shared pool", object.Name)
+	}
 	return nil
+}
+
+func (n *Node) excess() int64 {
+	if !n.divided {
+		return 0
+	}
+	return sharedPool(n.Report()).ExcessMilliCPU
+}
+
+func sharedPool(report *status.Report) status.Pool {
+	at := slices.IndexFunc(report.Pools, func(p status.Pool) bool { return p.Name == config.SharedPool })
+	return report.Pools[at]
 }
 
 // Report is the daemon's.

@@ -16,16 +16,17 @@ func watchNodes(ctx context.Context, api *client.Client, cluster *extender.Clust
 		Trim: client.TrimNode,
 		Changed: func(before, after *corev1.Node) {
 			if after == nil {
-				cluster.SetBootID(before.Name, "")
+				cluster.SetKubelet(before.Name, extender.Kubelet{})
 				return
 			}
-			cluster.SetBootID(after.Name, after.Status.NodeInfo.BootID)
+			cluster.SetKubelet(after.Name, extender.KubeletOf(after))
 		},
 	})
 }
 
 func watchStates(ctx context.Context, api *client.Client, cluster *extender.Cluster) *client.Mirror[*client.NodeState] {
 	return api.NodeStates().Mirror(ctx, client.Watch[*client.NodeState]{
+		Trim: func(s *client.NodeState) { s.Status = nil },
 		Changed: func(before, after *client.NodeState) {
 			if after == nil {
 				cluster.SetState(before.Name, nil)
