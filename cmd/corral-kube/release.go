@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/janitor"
 	"github.com/corral-nri/corral/internal/kube/uninstall"
 )
 
@@ -17,8 +18,7 @@ func releaseCommand() *cobra.Command {
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&o.Namespace, "namespace", "corral-system", "corral's namespace")
-	flags.StringVar(&o.Selector, "selector", "app.kubernetes.io/name=corral,app.kubernetes.io/component=node",
-		"the labels of the daemon's pods")
+	flags.StringVar(&o.Selector, "selector", janitor.NodePods, "the labels of the daemon's pods")
 	flags.StringVar(&o.Webhooks, "webhooks", "corral", "the mutating webhook configuration, which is deleted first")
 	flags.BoolVar(&o.Pooler, "cpu-pooler", false, "withdraw CPU-Pooler's resources too")
 	flags.BoolVar(&o.Colocation, "colocation", false, "withdraw the batch resources too")

@@ -10,10 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/kube/agent/deviceplugin"
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/client"
-	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/run"
 	"github.com/corral-nri/corral/internal/simulate/curve"
 	"github.com/corral-nri/corral/internal/status"
@@ -34,7 +34,6 @@ type Options struct {
 	Koordinator     client.Ref
 	Listen          string
 
-	PublishState   bool
 	PublishVolcano bool
 	PublishNRT     bool
 	TopologyPolicy string
@@ -66,6 +65,7 @@ type agent struct {
 	spared spared
 	curve  atomic.Pointer[curve.Curve]
 	outbox chan notice
+	events scrape.Counters // of those recorded
 }
 
 // Run serves the node until ctx ends.
@@ -95,6 +95,7 @@ func Run(ctx context.Context, api *client.Client, options Options) error {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("GET /healthz", run.Probe(func() error { return nil }))
+	routes.Handle("GET /metrics", a.metrics())
 	return run.Until(ctx, a.Listen, routes, nil)
 }
 
@@ -107,7 +108,7 @@ func (a *agent) watch(ctx context.Context) {
 	})
 	a.pods = a.api.Pods("").Mirror(ctx, client.Watch[*corev1.Pod]{
 		Fields:  "spec.nodeName=" + a.Node,
-		Trim:    podspec.Trim,
+		Trim:    trimPod,
 		Changed: func(_, _ *corev1.Pod) { a.loops.Wake() },
 	})
 	if a.Pools.Name != "" {
@@ -168,6 +169,13 @@ func (a *agent) startActing(ctx context.Context, plugins *deviceplugin.Plugins) 
 		Every:     5 * time.Second,
 		Reconcile: label.reconcile,
 	})
+	pins := &pinKeeper{agent: a}
+	a.loops.Run(ctx, run.Loop{
+		Name:      "show pods their CPUs",
+		Pause:     500 * time.Millisecond,
+		Every:     5 * time.Second,
+		Reconcile: pins.reconcile,
+	})
 	if a.Pooler {
 		a.loops.Run(ctx, run.Loop{
 			Name:      "mark pods as configured",
@@ -178,14 +186,12 @@ func (a *agent) startActing(ctx context.Context, plugins *deviceplugin.Plugins) 
 	if a.Colocation {
 		a.startColocation(ctx)
 	}
-	if a.PublishState || a.PublishVolcano || a.PublishNRT {
-		a.loops.Run(ctx, run.Loop{
-			Name:      "publish the node",
-			Pause:     publish.Pause,
-			Every:     5 * time.Second,
-			Reconcile: newPublisher(a).reconcile,
-		})
-	}
+	a.loops.Run(ctx, run.Loop{
+		Name:      "publish the node",
+		Pause:     publish.Pause,
+		Every:     5 * time.Second,
+		Reconcile: newPublisher(a).reconcile,
+	})
 	if a.PowerRoot != "" {
 		a.loops.Go(func() { a.learnPower(ctx) })
 	}

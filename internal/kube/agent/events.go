@@ -8,6 +8,8 @@ import (
 	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/corral-nri/corral/internal/status"
 )
 
 // mostPosted bounds the events that wait for the API server.
@@ -27,6 +29,7 @@ func (a *agent) post(n notice) {
 type recorder struct {
 	agent    *agent
 	recorded map[notice]bool // of the notices that still stand
+	pools    poolFile
 }
 
 func newRecorder(a *agent) *recorder {
@@ -48,9 +51,12 @@ func (r *recorder) reconcile(ctx context.Context) error {
 		standing = append(standing, notice{
 			about:   aboutNode(node),
 			warning: true,
-			reason:  "PoolsMissing",
+			reason:  poolsMissing,
 			message: fmt.Sprintf("There is no ConfigMap %s; corral keeps the pools that it has, if any", a.Pools),
 		})
+	}
+	if why := a.whyNoResizes(r.pools.read(report.Config.File)); why != "" && report.Mode == status.Active {
+		standing = append(standing, ignoredResizes(a.pods.All(), why)...)
 	}
 	return r.recordNew(ctx, standing)
 }
@@ -97,6 +103,9 @@ func (r *recorder) record(ctx context.Context, n notice) error {
 	if isRejection(err) || apierrors.IsAlreadyExists(err) {
 		logrus.WithError(err).Debug("dropped an event")
 		return nil
+	}
+	if err == nil {
+		r.agent.events.Add(1, "reason", event.Reason)
 	}
 	return err
 }

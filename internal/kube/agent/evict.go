@@ -42,7 +42,7 @@ func (a *agent) evict(ctx context.Context, pod *corev1.Pod, order status.Evictio
 		a.post(notice{
 			about:   aboutPod(pod),
 			warning: true,
-			reason:  "Evicted",
+			reason:  evicted,
 			message: "corral evicted this batch pod: " + order.Message,
 		})
 	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
@@ -52,7 +52,7 @@ func (a *agent) evict(ctx context.Context, pod *corev1.Pod, order status.Evictio
 		a.post(notice{
 			about:   aboutPod(pod),
 			warning: true,
-			reason:  "EvictionRefused",
+			reason:  evictionRefused,
 			message: "corral goes on to other batch pods: " + err.Error(),
 		})
 	default:

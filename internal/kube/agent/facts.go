@@ -16,8 +16,7 @@ const longestUID = 128
 // A factSender tells the daemon what only the API server knows of the node and its pods.
 type factSender struct {
 	sender[*workload.Facts]
-	file   config.File // the last good pool file
-	exempt []string    // that file's keys that protect a pod from eviction
+	pools poolFile
 }
 
 func newFactSender(a *agent) *factSender {
@@ -35,7 +34,7 @@ func (s *factSender) reconcile(ctx context.Context) error {
 	if !known {
 		return nil
 	}
-	s.readExempt(report.Config.File)
+	exempt := s.pools.read(report.Config.File).Colocation.Evict.Exempt
 	facts := &workload.Facts{
 		Settings:    settings.Settings,
 		Hints:       settings.Hints,
@@ -44,25 +43,13 @@ func (s *factSender) reconcile(ctx context.Context) error {
 		Pods:        map[string]*workload.PodFacts{},
 	}
 	for uid, pod := range byRuntimeUID(a.pods.All()) {
-		own := factsOf(pod, s.exempt)
+		own := factsOf(pod, exempt)
 		if !a.Colocation || a.spared.has(pod.UID) {
 			own.Protected = true
 		}
 		facts.Pods[uid] = own
 	}
 	return s.sendIfNew(ctx, facts)
-}
-
-func (s *factSender) readExempt(file config.File) {
-	if file == s.file {
-		return
-	}
-	cfg, _ := file.Parse() // the daemon reports the problems
-	if cfg == nil {
-		return
-	}
-	s.file = file
-	s.exempt = cfg.Colocation.Evict.Exempt
 }
 
 // reserved returns what the kubelet keeps from pods.

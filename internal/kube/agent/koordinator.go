@@ -43,7 +43,7 @@ func (a *agent) updateSLO(node *corev1.Node) {
 		a.post(notice{
 			about:    aboutNode(node),
 			warning:  true,
-			reason:   r.Reason,
+			reason:   reason(r.Reason),
 			message:  fmt.Sprintf("corral keeps the last good %s of ConfigMap %s: %v", r.Key, a.Koordinator, r.Err),
 			occasion: configMap.ResourceVersion,
 		})

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/corral-nri/corral/internal/kube/agent/resize"
+	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/status"
 )
 
@@ -23,7 +25,7 @@ const (
 type notice struct {
 	about    corev1.ObjectReference
 	warning  bool
-	reason   string
+	reason   reason
 	message  string
 	occasion string // tells it from others of the same words
 }
@@ -54,7 +56,7 @@ func notices(report *status.Report, node *corev1.Node) []notice {
 		all = append(all, notice{
 			about:    aboutNode(node),
 			warning:  true,
-			reason:   "PoolsRejected",
+			reason:   poolsRejected,
 			message:  "corral keeps its last good pools: " + report.Config.Error,
 			occasion: fmt.Sprint(report.Started, report.Config.Rejections),
 		})
@@ -63,13 +65,32 @@ func notices(report *status.Report, node *corev1.Node) []notice {
 		all = append(all, notice{
 			about:    aboutNode(node),
 			warning:  true,
-			reason:   "StandingBack",
+			reason:   standingBack,
 			message:  "corral leaves this node alone: " + report.StandingBack,
 			occasion: report.Started.UTC().String(),
 		})
 	}
 	if report.Mode == status.Active {
+		all = append(all, poolNotices(report, node)...)
 		all = append(all, containerNotices(report)...)
+	}
+	return all
+}
+
+// poolNotices leave out the excess, or each further pod would make another event.
+func poolNotices(report *status.Report, node *corev1.Node) []notice {
+	const words = "The containers of pool %q request more than its CPUs, of which it has %d; " +
+		"only corral's extender keeps a scheduler from that"
+	var all []notice
+	for _, pool := range report.Pools {
+		if pool.ExcessMilliCPU > 0 {
+			all = append(all, notice{
+				about:   aboutNode(node),
+				warning: true,
+				reason:  poolOverfilled,
+				message: fmt.Sprintf(words, pool.Name, pool.CPUs.Len()),
+			})
+		}
 	}
 	return all
 }
@@ -81,10 +102,14 @@ func containerNotices(report *status.Report) []notice {
 		if !p.CPUs.Empty() {
 			where = fmt.Sprintf("has CPU %s of pool %q to itself, on NUMA node %s", p.CPUs, p.Pool, p.Nodes)
 		}
+		message := fmt.Sprintf("Container %s %s, by %s", p.Name.Name, where, p.Source)
+		if p.PassedOver != "" {
+			message += ". " + p.PassedOver
+		}
 		all = append(all, notice{
 			about:    aboutContainer(p.Name, p.PodUID),
-			reason:   "Placed",
-			message:  fmt.Sprintf("Container %s %s, by %s", p.Name.Name, where, p.Source),
+			reason:   placed,
+			message:  message,
 			occasion: p.ID,
 		})
 	}
@@ -92,22 +117,51 @@ func containerNotices(report *status.Report) []notice {
 		all = append(all, notice{
 			about:    aboutContainer(r.FullName(), r.PodUID),
 			warning:  true,
-			reason:   "Refused",
+			reason:   refused,
 			message:  fmt.Sprintf("Container %s: %s", r.Name, r.Message),
 			occasion: r.Time.Truncate(repeatAfter).UTC().String(),
 		})
 	}
-	const unplaced = "Container %s runs without what it asks for, until it can be placed; see `corral explain`"
-	for _, c := range report.Containers {
-		if c.Waiting == "" {
+	for i := range report.Containers {
+		if n, troubled := troubleOf(&report.Containers[i]); troubled {
+			all = append(all, n)
+		}
+	}
+	return all
+}
+
+func troubleOf(c *status.Container) (n notice, troubled bool) {
+	switch {
+	case c.Waiting != "":
+		const words = "Container %s runs without what it asks for, until it can be placed; see `kubectl corral explain`"
+		n = notice{reason: unplaced, message: fmt.Sprintf(words, c.Name)}
+	case c.RestartRefusal != nil:
+		const words = "Container %s keeps running, but would be refused if it restarted: %s"
+		n = notice{reason: restartAtRisk, message: fmt.Sprintf(words, c.Name, c.RestartRefusal.Message)}
+	default:
+		return notice{}, false
+	}
+	n.about = aboutContainer(c.FullName(), c.PodUID)
+	n.warning = true
+	n.occasion = c.ID
+	return n, true
+}
+
+// ignoredResizes tells each pod that has Katalyst's resize annotation why nothing comes of it.
+func ignoredResizes(pods []*corev1.Pod, why string) []notice {
+	const words = "corral ignores the annotation %s, since %s; use `kubectl patch --subresource=resize`"
+	var all []notice
+	for _, pod := range pods {
+		wanted := resize.AnnotationsOf(pod).Resources
+		if wanted == "" || podspec.Ended(pod) {
 			continue
 		}
 		all = append(all, notice{
-			about:    aboutContainer(c.FullName(), c.PodUID),
+			about:    aboutPod(pod),
 			warning:  true,
-			reason:   "Unplaced",
-			message:  fmt.Sprintf(unplaced, c.Name),
-			occasion: c.ID,
+			reason:   resizeIgnored,
+			message:  fmt.Sprintf(words, resize.ResourcesKey, why),
+			occasion: wanted,
 		})
 	}
 	return all
@@ -119,7 +173,7 @@ func (n notice) event(host string) *corev1.Event {
 		ObjectMeta:     metav1.ObjectMeta{Name: n.eventName(), Namespace: n.about.Namespace},
 		InvolvedObject: n.about,
 		Type:           corev1.EventTypeNormal,
-		Reason:         n.reason,
+		Reason:         string(n.reason),
 		Message:        fmt.Sprintf("%.*s", longestMessage, n.message),
 		Source:         corev1.EventSource{Component: "corral", Host: host},
 		Count:          1,

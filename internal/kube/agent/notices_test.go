@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 )
@@ -34,4 +35,39 @@ func TestRefusalIsRecordedOnceInAWhile(t *testing.T) {
 func TestDryRunTellsPodsNothing(t *testing.T) {
 	report := &status.Report{Mode: status.DryRun, Refusals: make([]status.Refusal, 1)}
 	assert.Equal(t, "notices", notices(report, &corev1.Node{}), nil)
+}
+
+func TestEachTroubleIsOneEvent(t *testing.T) {
+	renamed := &status.RestartRefusal{Message: `unknown pool "rt"`}
+	report := &status.Report{
+		Mode:  status.Active,
+		Pools: []status.Pool{{Name: "shared", ExcessMilliCPU: 100}, {Name: "roomy"}},
+		Containers: []status.Container{
+			{Name: "fine"},
+			{Name: "renamed", RestartRefusal: renamed},
+			{Name: "waits", RestartRefusal: renamed, Waiting: renamed.Message},
+		},
+	}
+	first := notices(report, &corev1.Node{})
+	var got []reason
+	for _, n := range first {
+		got = append(got, n.reason)
+	}
+	assert.Equal(t, "the reasons", got, []reason{poolOverfilled, restartAtRisk, unplaced})
+
+	report.Pools[0].ExcessMilliCPU = 200
+	assert.Equal(t, "after a further pod", notices(report, &corev1.Node{}), first)
+}
+
+func TestTheResizeAnnotationNeedsColocationAndItsDialect(t *testing.T) {
+	const closed = "dialects: [volcano]\npools: {}"
+	why := func(colocation bool, text string) string {
+		a := &agent{Options: Options{Colocation: colocation}}
+		return a.whyNoResizes(new(poolFile).read(config.File{Text: text}))
+	}
+	assert.Equal(t, "with both", why(true, ""), "")
+	assert.Equal(t, "without colocation", why(false, ""), "the chart's colocation.enabled is off")
+	assert.Equal(t, "without the dialect", why(true, closed), "the pool file's dialects leave out katalyst")
+	pods := append(podAskingFor(t, "2"), &corev1.Pod{})
+	assert.Equal(t, "the pods that are told", len(ignoredResizes(pods, "it is off")), 1)
 }

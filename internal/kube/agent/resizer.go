@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/agent/resize"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 )
@@ -18,6 +19,7 @@ import (
 // A resizer keeps pods at the size that their annotations ask for, unless that size is refused.
 type resizer struct {
 	agent   *agent
+	pools   poolFile
 	resizes map[types.UID]*podResize
 }
 
@@ -29,10 +31,24 @@ type podResize struct {
 }
 
 func (r *resizer) reconcile(ctx context.Context) error {
-	if r.agent.report.Load() == nil {
+	a := r.agent
+	report := a.report.Load()
+	if report == nil || a.whyNoResizes(r.pools.read(report.Config.File)) != "" {
 		return nil
 	}
-	return r.resizeAll(ctx, r.agent.pods.All())
+	return r.resizeAll(ctx, a.pods.All())
+}
+
+// whyNoResizes is empty if the agent follows the annotation.
+func (a *agent) whyNoResizes(pools *config.Config) string {
+	switch {
+	case !a.Colocation:
+		return "the chart's colocation.enabled is off"
+	case !pools.Speaks(config.Katalyst):
+		return "the pool file's dialects leave out katalyst"
+	default:
+		return ""
+	}
 }
 
 func (r *resizer) resizeAll(ctx context.Context, pods []*corev1.Pod) error {
@@ -93,7 +109,7 @@ func (r *resizer) refuse(pod *corev1.Pod, wanted *podResize, why error) {
 	r.agent.post(notice{
 		about:   aboutPod(pod),
 		warning: true,
-		reason:  "ResizeRefused",
+		reason:  resizeRefused,
 		message: fmt.Sprintf("Annotation %s: %v", resize.ResourcesKey, why),
 	})
 }

@@ -25,6 +25,7 @@ type Client struct {
 	config *rest.Config
 	http   *http.Client
 	scheme *runtime.Scheme
+	writes *writeCounter
 }
 
 // New connects lazily.
@@ -37,11 +38,13 @@ func New(config *rest.Config) (*Client, error) {
 	if _, _, err := rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
 	}
+	writes := &writeCounter{}
+	config.Wrap(writes.wrap)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{config: config, http: httpClient, scheme: scheme}, nil
+	return &Client{config: config, http: httpClient, scheme: scheme, writes: writes}, nil
 }
 
 // REST returns the client of one API group.

@@ -21,19 +21,26 @@ import (
 
 const separator = "; "
 
-var entry = regexp.MustCompile(`^(\S+): (?:not pinned|CPUs (\S+), NUMA nodes (\S*), pool (.+))$`)
+var entry = regexp.MustCompile(`^(\S+): (not pinned|stopped|CPUs (\S+), NUMA nodes (\S*), pool (.+))$`)
 
-// A Pin is one container's exclusive CPUs. Without CPUs, it stands for a container that has lost them or waits.
+// A Pin is a container that has exclusive CPUs, or has had some.
 type Pin struct {
 	Container, Pool string
 	CPUs, NUMANodes bitset.Set
+	Stopped         bool // it had CPUs until it stopped
 }
 
-// Missing reports whether the container runs without exclusive CPUs.
-func (p Pin) Missing() bool { return p.CPUs.Empty() }
+// Held reports whether the container has exclusive CPUs now.
+func (p Pin) Held() bool { return !p.CPUs.Empty() }
+
+// Lost reports whether the container has gone on to run without them.
+func (p Pin) Lost() bool { return !p.Held() && !p.Stopped }
 
 func (p Pin) String() string {
-	if p.Missing() {
+	if p.Stopped {
+		return p.Container + ": stopped"
+	}
+	if p.Lost() {
 		return p.Container + ": not pinned"
 	}
 	return fmt.Sprintf("%s: CPUs %s, NUMA nodes %s, pool %s", p.Container, p.CPUs, p.NUMANodes, p.Pool)
@@ -64,7 +71,7 @@ func Describe(pins []Pin) *corev1.PodCondition {
 	switch {
 	case len(pins) == 0:
 		c.Message = "no container has CPUs to itself"
-	case !slices.ContainsFunc(pins, Pin.Missing):
+	case slices.ContainsFunc(pins, Pin.Held) && !slices.ContainsFunc(pins, Pin.Lost):
 		c.Status = corev1.ConditionTrue
 		c.Reason = "Pinned"
 	}
@@ -87,10 +94,12 @@ func Pins(c *corev1.PodCondition) []Pin {
 		if parts == nil {
 			continue
 		}
-		cpus, cpusErr := bitset.Parse(parts[2])
-		nodes, nodesErr := bitset.Parse(parts[3])
+		pin := Pin{Container: parts[1], Stopped: parts[2] == "stopped", Pool: parts[5]}
+		var cpusErr, nodesErr error
+		pin.CPUs, cpusErr = bitset.Parse(parts[3])
+		pin.NUMANodes, nodesErr = bitset.Parse(parts[4])
 		if cpusErr == nil && nodesErr == nil {
-			pins = append(pins, Pin{Container: parts[1], CPUs: cpus, NUMANodes: nodes, Pool: parts[4]})
+			pins = append(pins, pin)
 		}
 	}
 	return pins

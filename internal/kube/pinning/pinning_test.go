@@ -19,6 +19,8 @@ func TestAConditionIsReadAsItWasWritten(t *testing.T) {
 	}{
 		{[]Pin{app}, corev1.ConditionTrue, appText},
 		{[]Pin{app, {Container: "log"}}, corev1.ConditionFalse, appText + "; log: not pinned"},
+		{[]Pin{app, {Container: "log", Stopped: true}}, corev1.ConditionTrue, appText + "; log: stopped"},
+		{[]Pin{{Container: "log", Stopped: true}}, corev1.ConditionFalse, "log: stopped"},
 		{nil, corev1.ConditionFalse, "no container has CPUs to itself"},
 	} {
 		condition := Describe(c.pins)

@@ -52,7 +52,7 @@ func serve(t *testing.T, answers map[string]string) (api *client.Client, writes 
 func TestMissedNodesAreNamedAndStillWithdrawn(t *testing.T) {
 	node := func(name, ready string) string {
 		return fmt.Sprintf(`{apiVersion: v1, kind: Node,
-  metadata: {name: %s, annotations: {corral.nri.io/threads-per-core: "2"}},
+  metadata: {name: %s, annotations: {corral.nri.io/threads-per-core: "2"}, labels: {corral.nri.io/ready: "true"}},
   status: {conditions: [{type: Ready, status: %q}],
     capacity: {cpu: 4, corral.nri.io/rt: 2, kubernetes.io/batch-cpu: 1}}}`, name, ready)
 	}
@@ -67,6 +67,8 @@ func TestMissedNodesAreNamedAndStillWithdrawn(t *testing.T) {
 		"/api/v1/namespaces/corral/pods": `{apiVersion: v1, kind: PodList, items: [
   {spec: {nodeName: down}, status: {phase: Running}},
   {metadata: {name: corral-b}, spec: {nodeName: pulling}, status: {phase: Pending}}]}`,
+		"/api/v1/pods spec.nodeName=down": `{apiVersion: v1, kind: PodList, items: [
+  {metadata: {namespace: a, name: rt}, status: {conditions: [{type: corral.nri.io/Placed, status: "True"}]}}]}`,
 		"/api/v1/pods spec.nodeName=": `{apiVersion: v1, kind: PodList, items: [
   {metadata: {namespace: a, name: db, annotations: {required-plugins.noderesource.dev/pod: '["corral"]'}}}]}`,
 	})
@@ -86,9 +88,11 @@ func TestMissedNodesAreNamedAndStillWithdrawn(t *testing.T) {
 		assert.Equal(t, name+": the event", wrote("NotReleased", `"name":"`+name), true)
 		assert.Equal(t, name+": its units", wrote(name+"/status", `"corral.nri.io/rt":null`), true)
 		assert.Equal(t, name+": its annotation", wrote("nodes/"+name, `threads-per-core":null`), true)
+		assert.Equal(t, name+": its label", wrote("nodes/"+name, `"corral.nri.io/ready":null`), true)
 		assert.Equal(t, name+": its batch CPU", wrote(name+"/status", `batch-cpu":null`), hasAgent)
 		assert.Equal(t, name+": its topology", wrote("DELETE", "numatopologies/"+name), hasAgent)
 	}
+	assert.Equal(t, "a pod's condition", wrote("pods/rt/status", "corral.nri.io/Placed", `"$patch":"delete"`), true)
 	assert.Equal(t, "a pending pod's mark", wrote("namespaces/a/pods/db", `dev/pod":"[]"`), true)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/corral-nri/corral/internal/kube/capacity"
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/mark"
+	"github.com/corral-nri/corral/internal/kube/pinning"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/units"
 )
@@ -38,11 +39,22 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 		changes.Apply(ctx, u.api, name),
 		client.Annotate(ctx, u.api.Nodes(), node, units.ThreadsAnnotation, ""),
 		client.Label(ctx, u.api.Nodes(), node, mark.ReadyLabel, ""),
+		u.dropConditions(ctx, name),
 	}
 	if hasAgent {
 		// The NodeStates go with their CRD.
 		publisher := publish.Publisher{Client: u.api, Volcano: u.Volcano, ResourceTopology: u.ResourceTopology}
 		failures = append(failures, publisher.Withdraw(ctx, name))
+	}
+	return errors.Join(failures...)
+}
+
+// dropConditions takes from a node's pods the condition that nobody will keep current.
+func (u *uninstaller) dropConditions(ctx context.Context, node string) error {
+	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + node})
+	failures := []error{err}
+	for _, pod := range pods {
+		failures = append(failures, pinning.Set(ctx, u.api, pod, nil))
 	}
 	return errors.Join(failures...)
 }

@@ -1,0 +1,31 @@
+package agent
+
+// A reason is an event's, and a label of the metric that counts them.
+type reason string
+
+// Of events about a pod.
+const (
+	placed          reason = "Placed"
+	refused         reason = "Refused"
+	unplaced        reason = "Unplaced"
+	unpinned        reason = "Unpinned"
+	repinned        reason = "Repinned"
+	restartAtRisk   reason = "RestartAtRisk"
+	resizeRefused   reason = "ResizeRefused"
+	resizeIgnored   reason = "ResizeIgnored"
+	evicted         reason = "Evicted"
+	evictionRefused reason = "EvictionRefused"
+)
+
+// Of events about the node. Koordinator's settings bring a few of their own.
+const (
+	poolsRejected  reason = "PoolsRejected"
+	poolsMissing   reason = "PoolsMissing"
+	poolOverfilled reason = "PoolOverfilled"
+	standingBack   reason = "StandingBack"
+)
+
+var reasons = []reason{
+	placed, refused, unplaced, unpinned, repinned, restartAtRisk, resizeRefused, resizeIgnored, evicted,
+	evictionRefused, poolsRejected, poolsMissing, poolOverfilled, standingBack,
+}
