@@ -83,6 +83,8 @@ scheduler:
 webhook:
   # What becomes of pods that ask for corral while the webhook is down. Other pods always pass.
   failurePolicy: Fail
+  # Their pods ask for corral too, as do those of the dialects that a file in `pools` lists. For poolsConfigMap.
+  dialects: []
   # Pods of the namespaces that it leaves out are neither checked, counted nor marked.
   namespaceSelector: {}
   # Keeps pods that ask for exclusive CPUs to the nodes where corral places containers.

@@ -22,14 +22,15 @@ func Resource(pool string) string { return request.Domain + "/" + pool }
 // IsResource reports whether a resource is some pool's units.
 func IsResource(name string) bool { return strings.HasPrefix(name, Resource("")) }
 
-// Counted reports whether a pool has units. The pool "shared" has none, or
+// Advertised reports whether a pool has units. The pool "shared" has none, or
 // every pod would depend on the agent.
-func Counted(p *config.Pool) bool {
-	return p != nil && p.Resource == "" && p.Type != config.Reclaimed && p.Name != config.SharedPool
+func Advertised(p *config.Pool) bool {
+	return p != nil && !p.Disabled && p.Resource == "" && p.Type != config.Reclaimed && p.Name != config.SharedPool
 }
 
-// Fixed reports whether a pool has a size of its own.
-func Fixed(p *config.Pool) bool { return Counted(p) && p.HasOwnCPUs() }
+// Counted reports whether every pod in a pool needs its units. In the other pools that have
+// units, only the pods of a namespace with a quota on them do.
+func Counted(p *config.Pool) bool { return Advertised(p) && (p.HasOwnCPUs() || p.Counted) }
 
 // Capacities returns a node's units, by resource. It has none without a layout, or with CPU-Pooler's.
 func Capacities(layout *allocator.Layout) map[string]int {
@@ -39,7 +40,7 @@ func Capacities(layout *allocator.Layout) map[string]int {
 	all := map[string]int{}
 	for i := range layout.Config().Pools {
 		p := &layout.Config().Pools[i]
-		if Counted(p) {
+		if Advertised(p) {
 			all[Resource(p.Name)] = Capacity(layout, p)
 		}
 	}

@@ -18,7 +18,7 @@ func TestPoolsByTopologyHaveUnitsOfTheirOwn(t *testing.T) {
 	assert.OK(t, problems.Err())
 	layout, _ := allocator.NewLayout(example.Example(), cfg)
 	for name, want := range map[string]int{"llm": 8, "upf": 0, "system": 200} {
-		assert.Equal(t, name+" is fixed", Fixed(cfg.Pool(name)), true)
+		assert.Equal(t, name+" is counted", Counted(cfg.Pool(name)), true)
 		assert.Equal(t, name, Capacities(layout)[Resource(name)], want)
 	}
 }

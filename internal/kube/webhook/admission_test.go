@@ -37,13 +37,15 @@ func policy(t testing.TB, data map[string]string) *Policy {
 		Files:    Candidates(files),
 		Threads:  func(string) int { return 2 },
 		Handler:  func(*corev1.Pod) string { return "" },
+		Quotas:   func(string) []string { return nil },
 	}
 }
 
 func post(p *Policy, route string, body []byte) *httptest.ResponseRecorder {
-	routes := http.NewServeMux()
+	routes := &Routes{}
 	w := httptest.NewRecorder()
-	Routes(routes, func() *Policy { return p })
+	routes.ReviewPods(func() *Policy { return p })
+	routes.ReviewPools()
 	routes.ServeHTTP(w, httptest.NewRequest(http.MethodPost, route, bytes.NewReader(body)))
 	return w
 }
@@ -165,7 +167,7 @@ func TestMistakesAreDeniedWithTheFix(t *testing.T) {
 		placed("exclusiv"):                                   `did you mean "exclusive"?`,
 		placed("{pool: rt, numa: singel}"):                   `did you mean "single"?`,
 		placed("{pool: rt, cpus: 9000}"):                     "from 1 to",
-		placed("desk"):                                       "only to trading",
+		placed("desk"):                                       "not open to namespace",
 		"annotations: {corral.nri.io/contaner.app: rt}":      `did you mean "corral.nri.io/container.app"?`,
 		"annotations: {corral.nri.io/container.ap: rt}":      `did you mean "app"?`,
 		"annotations: {coral.nri.io/pod: rt}":                `did you mean "corral.nri.io/pod"?`,
@@ -199,13 +201,14 @@ func TestTemplateMayLackWhatIsAddedLater(t *testing.T) {
 	assert.Mentions(t, err, "whole number")
 }
 
-func TestWithoutPoolFilesOnlyPoolNamesGoUnchecked(t *testing.T) {
+func TestWithoutPoolFilesNoPodIsReviewed(t *testing.T) {
 	p := policy(t, map[string]string{"pools.yaml": pools})
 	p.Files = nil
-	_, err := admit(t, p, pod(placed("{pool: any, shared: other}"), "requests: {cpu: 2}"))
-	assert.OK(t, err)
-	_, err = admit(t, p, pod(placed("{pool: any, nuam: single}"), "requests: {cpu: 2}"))
-	assert.Mentions(t, err, `"numa"`)
+	for _, route := range []string{"/mutate", "/validate"} {
+		w := post(p, route, []byte(`{"request": {"kind": {"kind": "Pod"}, "object": {}}}`))
+		assert.Equal(t, route, w.Code, http.StatusInternalServerError)
+		assert.Mentions(t, errors.New(w.Body.String()), "no valid pool file")
+	}
 }
 
 func TestUpdatesStayWithinTheUnits(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 // A cost is what one container adds to its pod's use of the pools.
 type cost struct {
 	exclusive      config.Placement // its Pool is empty if it adds no CPU
+	keepsMore      bool             // of a cache or a NUMA node than its cores
 	sharedPool     string
 	sharedMilliCPU int64
 }
@@ -100,6 +101,7 @@ func costOf(r *allocator.Request, taken portion, paid map[string]bool) cost {
 	}
 	if cpus > 0 {
 		c.exclusive = config.Placement{Pool: r.Pool, CPUs: cpus, SMT: r.SMT}
+		c.keepsMore = r.L3 == config.L3Exclusive || r.WholeNodes
 	}
 	return c
 }

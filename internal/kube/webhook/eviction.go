@@ -21,10 +21,10 @@ const nodeNameKey = "authentication.kubernetes.io/node-name"
 // A PodGetter reads a pod from the API server.
 type PodGetter func(ctx context.Context, namespace, name string) (*corev1.Pod, error)
 
-// EvictionRoute adds the route that keeps an agent's evictions to its own node. An admission policy
+// ReviewEvictions adds the route that keeps an agent's evictions to its own node. An admission policy
 // cannot, since an Eviction does not show its pod's node.
-func EvictionRoute(routes *http.ServeMux, get PodGetter) {
-	handle(routes, "POST /evict", func(ctx context.Context, request *question) (*response, error) {
+func (r *Routes) ReviewEvictions(get PodGetter) {
+	reviews := r.serve("evict", func(ctx context.Context, request *question) (*response, error) {
 		var eviction policyv1.Eviction
 		if err := json.Unmarshal(request.Object.Raw, &eviction); err != nil {
 			return nil, fmt.Errorf("the Eviction: %w", err)
@@ -41,6 +41,7 @@ func EvictionRoute(routes *http.ServeMux, get PodGetter) {
 		}
 		return answer, nil
 	})
+	r.Handle("POST /evict", reviews)
 }
 
 func checkEviction(ownNodes []string, eviction *policyv1.Eviction, pod *corev1.Pod) error {

@@ -1,11 +1,16 @@
 package webhook
 
 import (
+	"maps"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/request/native"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 // Mutate changes a new pod in place. A second call changes nothing more.
@@ -15,12 +20,13 @@ func (p *Policy) Mutate(pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	for key, value := range p.Resolver.Stamps(p.filesFor(nil)[0], p.read(pod)) {
+	for key, value := range p.stamps(p.read(pod)) {
 		podspec.Set(&pod.Annotations, key, value)
 	}
 	// Validate reports the errors, once every webhook has had its say.
 	byFile := p.Requests(pod)
 	charge(pod, p.needs(pod, byFile))
+	p.steer(pod, byFile)
 	if hasPoolerCPUs || anyResult(byFile, asksForExclusiveCPUs) {
 		return mark.Require(pod)
 	}
@@ -28,6 +34,23 @@ func (p *Policy) Mutate(pod *corev1.Pod) error {
 		mark.Exempt(pod)
 	}
 	return nil
+}
+
+// stamps returns the annotations that a new pod needs on some node. One that would place a container
+// is left out if some file has a place for it already, since its units may be the webhook's own.
+func (p *Policy) stamps(pod *workload.Pod) map[string]string {
+	stamps := map[string]string{}
+	files := map[string]int{} // that want each key
+	for _, file := range p.Files {
+		for key, value := range p.Resolver.Stamps(file, pod) {
+			stamps[key] = value
+			files[key]++
+		}
+	}
+	maps.DeleteFunc(stamps, func(key, _ string) bool {
+		return strings.HasPrefix(key, native.ContainerPrefix) && files[key] < len(p.Files)
+	})
+	return stamps
 }
 
 func asksForExclusiveCPUs(r *request.Result) bool {

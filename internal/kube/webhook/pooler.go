@@ -23,6 +23,8 @@ type Pooler struct {
 	Starter string
 }
 
+func (p *Policy) replacesPooler() bool { return p.Pooler.Enabled && p.speaks(config.CPUPooler) }
+
 // The volumes that the starter needs, and where a container has them.
 const (
 	starterVolume = "corral-start"
@@ -69,15 +71,13 @@ func (p *Policy) milliLimit(use poolerUse) int64 {
 		return 0
 	case use.sharedMilli == 0:
 		return 1000*use.cpus + 100
-	case p.Files == nil:
-		return 1000*use.cpus + use.sharedMilli
 	}
 	return 1000 * (use.cpus + use.sharedPoolSize)
 }
 
 func (p *Policy) validateForPooler(pod *corev1.Pod) error {
 	value, annotated := pod.Annotations[processes.Key]
-	if !p.Pooler.Enabled || !annotated {
+	if !p.replacesPooler() || !annotated {
 		return nil
 	}
 	limits := map[string]map[string]int64{}
@@ -124,7 +124,7 @@ func listedContainers(pod *corev1.Pod) map[string]bool {
 func (use poolerUse) pinsCommand(c *corev1.Container) bool { return use.cpus > 0 && c.Command != nil }
 
 func (p *Policy) mutateForPooler(pod *corev1.Pod) (exclusive bool, err error) {
-	if !p.Pooler.Enabled {
+	if !p.replacesPooler() {
 		return false, nil
 	}
 	if err := p.validateForPooler(pod); err != nil {

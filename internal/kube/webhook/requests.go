@@ -20,7 +20,7 @@ func (p *Policy) read(pod *corev1.Pod) *workload.Pod {
 
 func (p *Policy) resolve(pod *workload.Pod) [][]request.Result {
 	var byFile [][]request.Result
-	for _, file := range p.filesFor(pod.Annotations) {
+	for _, file := range p.Files {
 		byFile = append(byFile, p.Resolver.ResolvePod(file, pod, request.NodeFacts{Threads: p.deviceThreads(file)}))
 	}
 	return byFile

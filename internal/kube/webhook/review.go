@@ -7,13 +7,17 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/run"
+	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/request/native"
 )
 
 // MaxRequestBytes fits an object of the API server's largest size, old and new.
@@ -27,27 +31,53 @@ type (
 	response = admissionv1.AdmissionResponse
 )
 
-// Routes adds the webhook's routes for pods and workloads.
-func Routes(routes *http.ServeMux, policy func() *Policy) {
-	add := func(route string, decide decision) {
-		handle(routes, route, func(_ context.Context, request *question) (*response, error) {
-			return review(policy(), request, decide)
-		})
-	}
-	add("POST /mutate", mutate)
-	add("POST /validate", validate)
+// RecheckKey is the annotation that sends a pod to the validating webhook although it does not name corral.
+// Were all pods sent there, each would wait for a webhook that is down once more.
+const RecheckKey = "webhook." + request.Domain + "/recheck"
+
+const noPools = "corral's webhook has no valid pool file; its log says what is wrong with the pools' ConfigMap"
+
+// Routes are those of the webhook.
+type Routes struct {
+	http.ServeMux
+	Metrics Metrics
 }
 
-// handle serves a route's reviews. An error means a malformed request.
-func handle(routes *http.ServeMux, route string, answer func(context.Context, *question) (*response, error)) {
+// ReviewPods adds the routes for pods and workloads. Without pool files they fail, so that the API
+// server treats each pod as it does while the webhook is down.
+func (r *Routes) ReviewPods(policy func() *Policy) {
+	add := func(route string, decide decision) {
+		reviews := r.serve(route, func(_ context.Context, request *question) (*response, error) {
+			return review(policy(), request, decide)
+		})
+		r.HandleFunc("POST /"+route, func(w http.ResponseWriter, request *http.Request) {
+			if len(policy().Files) == 0 {
+				r.Metrics.count(route, failed)
+				http.Error(w, noPools, http.StatusInternalServerError) // of a 503, the API server drops the text
+				return
+			}
+			reviews.ServeHTTP(w, request)
+		})
+	}
+	add("mutate", mutate)
+	add("validate", validate)
+}
+
+// serve answers and measures a route's reviews. An error means a malformed request.
+func (r *Routes) serve(route string, answer func(context.Context, *question) (*response, error)) http.Handler {
 	type envelope = admissionv1.AdmissionReview
-	routes.Handle(route, run.JSON(MaxRequestBytes, func(ctx context.Context, in *envelope) (*envelope, error) {
+	r.Metrics.start(route)
+	return run.JSON(MaxRequestBytes, func(ctx context.Context, in *envelope) (*envelope, error) {
 		if in.Request == nil || in.Request.Object.Raw == nil {
+			r.Metrics.count(route, failed)
 			return nil, errors.New("send an AdmissionReview whose request has an object")
 		}
+		began := time.Now()
 		response, err := answer(ctx, in.Request)
+		r.Metrics.seconds.Observe(time.Since(began))
+		r.Metrics.count(route, resultOf(response))
 		return &envelope{TypeMeta: in.TypeMeta, Response: response}, err
-	}))
+	})
 }
 
 func failure(code int32, reason metav1.StatusReason, err error) *metav1.Status {
@@ -76,37 +106,6 @@ func review(p *Policy, request *question, decide decision) (*response, error) {
 	return response, nil
 }
 
-// A subject is a pod, or a workload's template as one.
-type subject struct {
-	corev1.Pod
-	template bool
-}
-
-func decode(request *admissionv1.AdmissionRequest, raw []byte) (*subject, error) {
-	if raw == nil {
-		return nil, nil
-	}
-	s := &subject{template: request.Kind.Kind != "Pod"}
-	var workload struct {
-		Spec struct {
-			Template    *corev1.Pod
-			JobTemplate struct {
-				Spec struct{ Template *corev1.Pod }
-			}
-		}
-	}
-	workload.Spec.Template = &s.Pod
-	workload.Spec.JobTemplate.Spec.Template = &s.Pod
-	var err error
-	if s.template {
-		err = json.Unmarshal(raw, &workload)
-	} else {
-		err = json.Unmarshal(raw, &s.Pod)
-	}
-	s.Namespace = request.Namespace
-	return s, err
-}
-
 func mutate(p *Policy, before, object *subject, response *admissionv1.AdmissionResponse) error {
 	if before != nil || object.template || p.DryRun {
 		return nil
@@ -119,6 +118,7 @@ func mutate(p *Policy, before, object *subject, response *admissionv1.AdmissionR
 	if err := p.Mutate(&object.Pod); err != nil {
 		return err
 	}
+	response.Warnings = p.precheck(&object.Pod)
 	to, err := json.Marshal(object)
 	if err != nil {
 		return err
@@ -132,6 +132,19 @@ func mutate(p *Policy, before, object *subject, response *admissionv1.AdmissionR
 	return err
 }
 
+// precheck marks a pod that does not name corral and has a mistake. A later webhook may yet mend that.
+func (p *Policy) precheck(pod *corev1.Pod) (warnings []string) {
+	delete(pod.Annotations, RecheckKey)
+	if len(native.Own(pod.Annotations)) > 0 {
+		return nil
+	}
+	warnings, err := p.Validate(pod, false)
+	if err != nil {
+		podspec.Set(&pod.Annotations, RecheckKey, "true")
+	}
+	return warnings
+}
+
 func validate(p *Policy, before, object *subject, response *admissionv1.AdmissionResponse) (err error) {
 	switch {
 	case before != nil && !object.template:
@@ -140,5 +153,8 @@ func validate(p *Policy, before, object *subject, response *admissionv1.Admissio
 		return nil // a workload whose pool has gone can still be scaled or deleted
 	}
 	response.Warnings, err = p.Validate(&object.Pod, object.template)
+	if object.misplaced != "" {
+		response.Warnings = append(response.Warnings, object.misplaced)
+	}
 	return err
 }

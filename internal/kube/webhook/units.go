@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,19 +22,22 @@ func (p *Policy) needs(pod *corev1.Pod, byFile [][]request.Result) []need {
 	for file, results := range byFile {
 		costs[file] = costsOf(results, len(pod.Spec.InitContainers))
 	}
+	quotas := p.Quotas(pod.Namespace)
 	// A node has units only once corral runs there, which may in turn wait for such a pod.
 	onlyIfAsked := infrastructure(pod)
 	needs := make([]need, len(byFile[0]))
 	for i := range needs {
-		own := answersFor(byFile, i)
-		accepted := own.accepted()
-		if !inOnePool(accepted) || onlyIfAsked && !accepted[0].Origin.Asked() {
-			continue
-		}
+		accepted := answersFor(byFile, i).accepted()
+		spared := !inOnePool(accepted) || onlyIfAsked && !accepted[0].Origin.Asked()
 		needs[i] = need{}
 		for file := range costs {
-			p.raise(needs[i], costs[file][i].exclusive, 0)
-			p.raise(needs[i], config.Placement{Pool: costs[file][i].sharedPool}, costs[file][i].sharedMilliCPU)
+			if !spared {
+				p.addCounted(needs[i], costs[file][i])
+			}
+			// A quota spares no pod, since any author can make one look like a DaemonSet's.
+			if !avoids(pod, p.Files[file]) {
+				p.addForQuotas(needs[i], costs[file][i], quotas)
+			}
 		}
 	}
 	return needs
@@ -51,17 +53,25 @@ func inOnePool(accepted []*request.Result) bool {
 	return len(accepted) > 0
 }
 
-// raise makes a need cover a placement, if its pool has a size of its own on some node.
-func (p *Policy) raise(n need, placement config.Placement, milliCPU int64) {
-	fixed := func(file *config.Config) bool { return units.Fixed(file.Pool(placement.Pool)) }
-	if !slices.ContainsFunc(p.Files, fixed) {
-		return
+// addCounted makes a need cover a cost, in the pools that some node counts for every pod.
+func (p *Policy) addCounted(n need, c cost) {
+	p.raise(n, c, func(pool string) bool { return p.anyPool(pool, units.Counted) })
+}
+
+// raise makes a need cover a cost, in the pools that count.
+func (p *Policy) raise(n need, c cost, counts func(pool string) bool) {
+	cover := func(placement config.Placement, milliCPU int64) {
+		if !counts(placement.Pool) {
+			return
+		}
+		name := units.Resource(placement.Pool)
+		count := units.Due(placement, milliCPU, p.Threads(name))[placement.Pool]
+		if count > n[corev1.ResourceName(name)] {
+			n[corev1.ResourceName(name)] = count
+		}
 	}
-	name := units.Resource(placement.Pool)
-	count := units.Due(placement, milliCPU, p.Threads(name))[placement.Pool]
-	if count > n[corev1.ResourceName(name)] {
-		n[corev1.ResourceName(name)] = count
-	}
+	cover(c.exclusive, 0)
+	cover(config.Placement{Pool: c.sharedPool}, c.sharedMilliCPU)
 }
 
 // charge writes the units into the containers' resources.

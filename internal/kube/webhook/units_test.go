@@ -70,6 +70,7 @@ func TestPodsFigureIsChargedOnce(t *testing.T) {
 		sidecar = "{name: s, restartPolicy: Always}"
 	)
 	p := policy(t, map[string]string{"pools.yaml": pools})
+	p.Files[0].Pool("rt").AllowUnrequested = true // for the option shared beside a limit
 	for _, c := range []struct {
 		name, metadata, spec, pool string
 		want                       []string

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/cpupooler/processes"
 	"github.com/corral-nri/corral/internal/request/native"
@@ -19,13 +21,19 @@ const fixByNewPod = "change the pod's template, or make a new pod"
 
 // ValidateUpdate keeps a pod within what it was admitted with.
 func (p *Policy) ValidateUpdate(before, pod *corev1.Pod) error {
-	if err := checkMetadata(before, pod); err != nil {
+	if err := p.checkMetadata(before, pod); err != nil {
 		return err
 	}
 	was := p.read(before)
 	read := p.read(pod)
-	if len(was.Containers) != len(read.Containers) || !resized(was, read) {
+	if len(was.Containers) != len(read.Containers) {
 		return nil // the API server refuses another list of containers
+	}
+	isResize := resized(was, read)
+	// Labels and annotations take effect with the next sandbox, which a running pod may never have.
+	running := before.Status.Phase == corev1.PodRunning
+	if !isResize && (podspec.Ended(before) || running && len(p.Quotas(pod.Namespace)) == 0) {
+		return nil
 	}
 
 	// One figure can change what several containers get, so all are compared.
@@ -33,25 +41,27 @@ func (p *Policy) ValidateUpdate(before, pod *corev1.Pod) error {
 	oldNeeds := p.needs(before, oldRequests)
 	requests := p.resolve(read)
 	needs := p.needs(pod, requests)
-	counted := countedResources(read)
 	for i := range read.Containers {
-		own := answersFor(requests, i)
-		if slices.EqualFunc(answersFor(oldRequests, i), own, sameSize) && maps.Equal(oldNeeds[i], needs[i]) {
-			continue
-		}
 		c := &read.Containers[i]
-		if err := checkResizable(own); err != nil {
-			return fmt.Errorf("container %s: %w", c.Name, err)
+		old := answersFor(oldRequests, i)
+		own := answersFor(requests, i)
+		if isResize && !slices.EqualFunc(old, own, sameSize) {
+			if err := checkResizable(old, own); err != nil {
+				return fmt.Errorf("container %s: %w", c.Name, err)
+			}
 		}
-		if err := checkUnits(c, needs[i], counted); err != nil {
+		if err := checkUnits(c, oldNeeds[i], needs[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func checkMetadata(before, pod *corev1.Pod) error {
-	if err := checkSameClass(before, pod); err != nil {
+func (p *Policy) checkMetadata(before, pod *corev1.Pod) error {
+	if err := p.checkSameClass(before, pod); err != nil {
+		return err
+	}
+	if err := p.checkSameRules(before, pod); err != nil {
 		return err
 	}
 	changed := func(key string) bool { return before.Annotations[key] != pod.Annotations[key] }
@@ -75,37 +85,44 @@ func sameSize(a, b *request.Result) bool {
 	return sameOutcome && a.Request.CPUs == b.Request.CPUs && a.Request.MilliCPU == b.Request.MilliCPU
 }
 
-func checkResizable(own answers) error {
-	accepted := own.accepted()
-	if len(accepted) == 0 {
-		return own.fault()
+func checkResizable(old, own answers) error {
+	if err := own.fault(); err != nil {
+		return err
 	}
-	if accepted[0].Request.Scope == allocator.PodScope {
-		return fmt.Errorf("its pod's containers share CPUs that were counted when it started, by %s; make a new pod",
-			accepted[0].Origin.Text)
+	for file, now := range own {
+		if now.Err == nil && now.Request.Scope == allocator.PodScope {
+			return fmt.Errorf("its pod's containers share CPUs that were counted when it started, by %s; make a new pod",
+				now.Origin.Text)
+		}
+		if now.Err == nil && paysLessForCaches(&old[file].Request, &now.Request) {
+			return errors.New("its pod keeps whole caches, and would no longer pay for them; make a new pod")
+		}
+		if !getsExclusiveCPUs(old[file]) || getsExclusiveCPUs(now) {
+			continue
+		}
+		if now.Err != nil {
+			return now.Err
+		}
+		return fmt.Errorf("the resize would take away the exclusive CPUs that it has by %s; "+
+			"request a whole number of CPUs, or make a new pod", old[file].Origin.Text)
 	}
 	return nil
 }
 
-// countedResources returns those of which any container has a limit. A pod that was admitted without
-// a pool's units, as before corral came, is not held to them.
-func countedResources(pod *workload.Pod) map[string]bool {
-	counted := map[string]bool{}
-	for i := range pod.Containers {
-		for name := range pod.Containers[i].Extended {
-			counted[name] = true
-		}
-	}
-	return counted
+// paysLessForCaches reports a resize that a node cannot refuse: it learns of a pod's lower request only afterwards.
+func paysLessForCaches(old, now *allocator.Request) bool {
+	return now.L3 == config.L3Exclusive && now.Scope != allocator.ContainerScope && now.MostCores < old.MostCores
 }
 
-func checkUnits(c *workload.Container, own need, counted map[string]bool) error {
+// checkUnits lets a container grow only within its units. One that has too few, as from
+// before its pool was counted, may stay as it is, or shrink.
+func checkUnits(c *workload.Container, old, own need) error {
 	if c.Role == workload.Init {
 		return nil // it cannot be resized, and often has no units of its own
 	}
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		has := c.Extended[string(name)]
-		if counted[string(name)] && own[name] > has {
+		if own[name] > max(has, old[name]) {
 			return fmt.Errorf("container %s would need %d of %s and has %d, which Kubernetes cannot resize; "+
 				"make a new pod, and to leave it room to grow, write a higher limit of %[3]s",
 				c.Name, own[name], name, has)

@@ -3,6 +3,7 @@ package webhook
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,14 +13,15 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-const noFilesWarning = "corral cannot read its pool files, so the pools of this pod are neither checked nor counted"
-
 // Validate checks a new pod or, more gently, a template: other webhooks may yet
 // add containers to its pods, and a LimitRange their requests.
 func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, err error) {
 	read := p.read(pod)
 	resolved := read
 	if template {
+		stamps := p.stamps(read)
+		maps.Copy(stamps, read.Annotations)
+		read.Annotations = stamps
 		resolved = withAmpleRequests(read)
 	}
 	byFile := p.resolve(resolved)
@@ -33,17 +35,20 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 			return nil, fmt.Errorf("container %s: %w", c.Name, err)
 		}
 	}
-	if err := checkPriority(pod); err != nil {
+	if err := p.checkPriority(pod); err != nil {
 		return nil, err
 	}
-	found, err := p.checkWholePod(read, template)
+	warnings, err = p.checkWholePod(read, template)
 	if err != nil {
 		return nil, err
 	}
-	if len(p.Files) == 0 && anyResult(byFile, byAnnotation) {
-		warnings = append(warnings, noFilesWarning)
+	if err := p.validateForPooler(pod); err != nil || template {
+		return warnings, err
 	}
-	return append(warnings, found...), p.validateForPooler(pod)
+	if err := p.checkNamedNode(pod, byFile); err != nil {
+		return nil, err
+	}
+	return warnings, p.checkCharged(pod, p.needs(pod, byFile))
 }
 
 // withAmpleRequests returns a template whose containers without a CPU request have the largest that shares can tell.
@@ -72,7 +77,7 @@ func beyondAmple(written *config.Placement) bool {
 func (p *Policy) checkWholePod(pod *workload.Pod, template bool) (warnings []string, err error) {
 	var denial error
 	admitted := false
-	for _, file := range p.filesFor(nil) {
+	for _, file := range p.Files {
 		warnings, err = judge(p.Resolver.Check(file, pod), template)
 		if len(warnings) > 0 {
 			return warnings, nil

@@ -48,6 +48,7 @@ func askWebhook(t *testing.T, cfg *config.Config, written *corev1.Pod) ([]reques
 		Files:    []*config.Config{cfg},
 		Threads:  func(string) int { return 2 },
 		Handler:  handlerOf,
+		Quotas:   func(string) []string { return nil },
 	}
 	pod := withDefaultRequests(written)
 	assert.OK(t, policy.Mutate(pod))

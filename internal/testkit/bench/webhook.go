@@ -57,13 +57,14 @@ func admit(routes http.Handler, review []byte) func() (time.Duration, error) {
 
 func benchWebhook(*setup) error {
 	policy := &webhook.Policy{
+		Quotas:   func(string) []string { return nil },
 		Resolver: all.Sources,
 		Files:    []*config.Config{config.Default()},
 		Threads:  func(string) int { return 2 },
 		Handler:  func(*corev1.Pod) string { return "" },
 	}
-	routes := http.NewServeMux()
-	webhook.Routes(routes, func() *webhook.Policy { return policy })
+	routes := &webhook.Routes{}
+	routes.ReviewPods(func() *webhook.Policy { return policy })
 	times, err := interleave(100, admit(routes, reviewWithStrays(1000)), admit(routes, reviewWithStrays(100)))
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ kind: ClusterRole
 metadata:
   name: corral-scheduler
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   {{- if include "corral.checksEvictions" . }}
   - {apiGroups: [""], resources: [pods], verbs: [get]}

@@ -1,4 +1,8 @@
 {{- $v := .Values -}}
+{{- $metricsPort := $v.scheduler.metricsPort | default 9470 -}}
+{{- if and $v.webhook.schedulerName (not $v.extender.enabled) -}}
+{{- fail "webhook.schedulerName: that scheduler's extender has nothing to go by; set extender.enabled too" -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -31,6 +35,11 @@ spec:
           command: [corral-kube, scheduler]
           args:
             - --listen=:{{ $v.scheduler.port }}
+            - --metrics-listen=:{{ $metricsPort }}
+            - --node-affinity={{ dig "nodeAffinity" true $v.webhook }}
+            {{- with $v.webhook.schedulerName }}
+            - --scheduler-name={{ . }}
+            {{- end }}
             - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
             - --tls-secret={{ .Release.Namespace }}/corral-scheduler-tls
             - --service={{ .Release.Namespace }}/corral-scheduler
@@ -50,6 +59,7 @@ spec:
           {{- end }}
           ports:
             - {name: https, containerPort: {{ $v.scheduler.port }}}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
           readinessProbe:
             httpGet: {scheme: HTTPS, path: /readyz, port: https}
             periodSeconds: 2

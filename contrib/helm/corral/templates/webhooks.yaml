@@ -1,11 +1,4 @@
-{{/* Whether a pod asks for corral. */}}
-{{- define "corral.asks" -}}
-object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io"))
-{{- if .Values.cpuPooler.enabled }} ||
-object.spec.containers.exists(c, c.?resources.?limits.orValue({}).exists(k, k.startsWith("nokia.k8s.io/")))
-{{- end }}
-{{- end }}
-
+{{/* Takes the route, whether a failure may deny, and how many seconds to wait otherwise. */}}
 {{- define "corral.webhook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
@@ -19,33 +12,18 @@ failurePolicy: {{ .root.Values.webhook.failurePolicy }}
 timeoutSeconds: 10
 {{- else }}
 failurePolicy: Ignore
-timeoutSeconds: 2
+timeoutSeconds: {{ .seconds | default 2 }}
 {{- end }}
 {{- end }}
 
-{{/* The webhook must not wait for its own pods, nor hold up the mirror of a static one. */}}
-{{- define "corral.foreignPod" -}}
-- name: foreign
-  expression: >-
-    !(request.namespace == {{ quote .Release.Namespace }} && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
-    !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+{{- define "corral.newPods" -}}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
 {{- end }}
 
-{{/* Takes the route. Pods that ask for corral and all others each have a webhook, since they fail differently. */}}
-{{- define "corral.newPodWebhooks" -}}
-{{- range $strict := list true false }}
-- name: {{ ternary "pods" "other-pods" $strict }}.corral.nri.io
-  {{- include "corral.webhook" (dict "root" $.root "path" $.path "strict" $strict) | nindent 2 }}
-  {{- if eq $.path "mutate" }}
-  reinvocationPolicy: IfNeeded
-  {{- end }}
-  rules:
-    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-  matchConditions:
-    {{- include "corral.foreignPod" $.root | nindent 4 }}
-    - name: asks
-      expression: {{ printf "%s(%s)" (ternary "" "!" $strict) (include "corral.asks" $.root | replace "\n" " ") | squote }}
-{{- end }}
+{{- define "corral.changedPods" -}}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/resize]}
 {{- end }}
 
 {{- define "corral.webhookMetadata" -}}
@@ -60,29 +38,65 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "corral.webhookMetadata" . | nindent 2 }}
 webhooks:
-  {{- include "corral.newPodWebhooks" (dict "root" . "path" "mutate") | trim | nindent 2 }}
+  - name: pods.corral.nri.io
+    {{- include "corral.webhook" (dict "root" . "path" "mutate" "strict" true) | nindent 4 }}
+    {{- include "corral.newPods" . | nindent 4 }}
+    reinvocationPolicy: IfNeeded
+    matchConditions:
+      {{- include "corral.foreignPod" . | nindent 6 }}
+      - name: asks
+        expression: >- {{- include "corral.asks" . | nindent 10 }}
+  # Rules place pods that ask for nothing. This one matches all pods, so that it is called again for one that
+  # has come to ask since. That may be after a timeout, so a pod waits for it twice at most.
+  - name: other-pods.corral.nri.io
+    {{- include "corral.webhook" (dict "root" . "path" "mutate" "seconds" 1) | nindent 4 }}
+    {{- include "corral.newPods" . | nindent 4 }}
+    reinvocationPolicy: IfNeeded
+    matchConditions:
+      {{- include "corral.foreignPod" . | nindent 6 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {{- include "corral.webhookMetadata" . | nindent 2 }}
 webhooks:
-  {{- include "corral.newPodWebhooks" (dict "root" . "path" "validate") | trim | nindent 2 }}
+  - name: pods.corral.nri.io
+    {{- include "corral.webhook" (dict "root" . "path" "validate" "strict" true) | nindent 4 }}
+    {{- include "corral.newPods" . | nindent 4 }}
+    matchConditions:
+      {{- include "corral.foreignPod" . | nindent 6 }}
+      - name: asks
+        expression: >-
+          "webhook.corral.nri.io/recheck" in object.metadata.?annotations.orValue({}) ||
+          {{- include "corral.asks" . | nindent 10 }}
   - name: changes.corral.nri.io
     {{- include "corral.webhook" (dict "root" . "path" "validate" "strict" true) | nindent 4 }}
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/resize]}
+    {{- include "corral.changedPods" . | nindent 4 }}
     matchConditions:
       {{- include "corral.foreignPod" . | nindent 6 }}
       - name: changes-what-it-asks
-        expression: >-
-          object.spec != oldObject.spec && request.?subResource.orValue("") == "resize" && ({{ include "corral.asks" . | replace "\n" " " }}) ||
-          object.metadata.?labels[?"koordinator.sh/qosClass"] != oldObject.metadata.?labels[?"koordinator.sh/qosClass"] ||
-          object.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] != oldObject.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] ||
-          object.spec != oldObject.spec && object.metadata.?labels[?"koordinator.sh/qosClass"].orValue("") in ["LSE", "LSR"] &&
-          request.?subResource.orValue("") == "resize" ||
-          [[object, oldObject], [oldObject, object]].exists(p, p[0].metadata.?annotations.orValue({}).exists(k,
-          (k.lowerAscii().startsWith("corral.nri.io") || k in ["extender.corral.nri.io/cpus", "nokia.k8s.io/cpus"]) &&
-          p[1].metadata.?annotations[?k].orValue("") != p[0].metadata.annotations[k]))
+        expression: >- {{- include "corral.changesWhatItAsks" . | nindent 10 }}
+  - name: other-changes.corral.nri.io
+    {{- include "corral.webhook" (dict "root" . "path" "validate") | nindent 4 }}
+    {{- include "corral.changedPods" . | nindent 4 }}
+    matchConditions:
+      {{- include "corral.foreignPod" . | nindent 6 }}
+      - name: changes-what-it-gets
+        expression: >- {{- include "corral.changesWhatItGets" . | nindent 10 }}
+  # The pools must stay mendable while the webhook is down.
+  - name: pools.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: {{ .Release.Namespace }}, name: corral-scheduler, path: /pools}
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ include "corral.poolsNamespace" . | quote }}}
+    matchConditions:
+      - name: pools
+        expression: object.metadata.?name.orValue("") == {{ include "corral.poolsName" . | quote }}
   - name: workloads.corral.nri.io
     {{- include "corral.webhook" (dict "root" . "path" "validate") | nindent 4 }}
     rules:
@@ -99,5 +113,5 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
     matchConditions:
       - name: agent
-        expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:corral-agent"
+        expression: {{ include "corral.byAgent" . }}
   {{- end }}

@@ -44,6 +44,15 @@ func (k *Keeper) Certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return nil, fmt.Errorf("the Secret %s has no certificate yet", k.Secret)
 }
 
+// Expiry returns when the certificate in use ends, if there is one.
+func (k *Keeper) Expiry() (at time.Time, known bool) {
+	certificate := k.serving.Load()
+	if certificate == nil {
+		return time.Time{}, false
+	}
+	return certificate.Leaf.NotAfter, true
+}
+
 // Reconcile renews what is due, and loads the Secret.
 func (k *Keeper) Reconcile(ctx context.Context) error {
 	secret, err := k.Client.Secrets(k.Secret.Namespace).Get(ctx, k.Secret.Name, metav1.GetOptions{})

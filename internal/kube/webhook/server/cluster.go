@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,7 +24,10 @@ type cluster struct {
 	nodes   *client.Mirror[*corev1.Node]
 	classes client.RuntimeHandlers
 	pools   *client.Mirror[*corev1.ConfigMap]
-	files   atomic.Pointer[[]*config.Config] // the last good ones
+	quotas  *quotas
+
+	files      atomic.Pointer[[]*config.Config] // the last good ones
+	poolsValid atomic.Bool                      // as the ConfigMap is now
 
 	mu sync.Mutex
 	// cores counts nodes by resource, and then by their threads a core.
@@ -35,6 +37,7 @@ type cluster struct {
 func watchCluster(ctx context.Context, api *client.Client, pools client.Ref) *cluster {
 	c := &cluster{cores: map[string]map[int]int{}}
 	c.files.Store(new([]*config.Config))
+	c.quotas = watchQuotas(ctx, api)
 	c.classes = api.WatchRuntimeHandlers(ctx)
 	c.nodes = api.Nodes().Mirror(ctx, client.Watch[*corev1.Node]{
 		Trim: client.TrimNode,
@@ -52,21 +55,27 @@ func watchCluster(ctx context.Context, api *client.Client, pools client.Ref) *cl
 	return c
 }
 
-func (c *cluster) synced() bool { return c.nodes.Synced() && c.classes.Synced() && c.pools.Synced() }
+func (c *cluster) synced() bool {
+	return c.nodes.Synced() && c.classes.Synced() && c.pools.Synced() && c.quotas.mirror.Synced()
+}
+
+func (c *cluster) node(name string) *corev1.Node { return c.nodes.Get("", name) }
 
 func (c *cluster) readPools(_, files *corev1.ConfigMap) {
 	if files == nil {
+		c.poolsValid.Store(false)
 		return
 	}
-	parsed, problems := config.ParseData(files.Data)
+	_, err := webhook.CheckPools(files.Data)
+	c.poolsValid.Store(err == nil)
+	parsed, _ := config.ParseData(files.Data)
 	hasGoodFiles := *c.files.Load() != nil
-	anyEmpty := slices.ContainsFunc(parsed, func(file *config.Config) bool { return file.Empty })
 	switch {
+	case err != nil && hasGoodFiles:
+		logrus.WithError(err).Error("the pool files are bad; the last good ones stay, as on the nodes")
 	case parsed == nil:
-		logrus.WithError(problems.Err()).Error("the pool files are bad; the last good ones stay")
-	case hasGoodFiles && anyEmpty:
-		logrus.Error("a pool file is empty; the last good ones stay, as on the nodes")
-	default:
+		logrus.WithError(err).Error("the pool files are bad; the webhook acts as if it were down")
+	default: // a first file that is empty stands for the defaults, as on the nodes
 		c.files.Store(new(webhook.Candidates(parsed)))
 	}
 }

@@ -8,10 +8,13 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/janitor"
 	"github.com/corral-nri/corral/internal/kube/run"
 	"github.com/corral-nri/corral/internal/kube/webhook"
 	"github.com/corral-nri/corral/internal/kube/webhook/certs"
@@ -21,11 +24,13 @@ import (
 // Options are the webhook's flags of `corral-kube scheduler`.
 type Options struct {
 	Listen          string
+	MetricsListen   string
 	Pools           client.Ref
 	Secret, Service client.Ref
 	Webhooks        string
 	ExternalCert    bool
 	DryRun          bool
+	Steering        webhook.Steering
 	Pooler          webhook.Pooler
 }
 
@@ -54,18 +59,26 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 		Reconcile: keeper.Reconcile,
 	})
 
-	routes := http.NewServeMux()
-	webhook.Routes(routes, func() *webhook.Policy {
+	if !o.DryRun {
+		loops.Go(func() { janitor.Run(running, api, o.Service.Namespace) })
+	}
+
+	routes := &webhook.Routes{}
+	routes.ReviewPools()
+	routes.ReviewPods(func() *webhook.Policy {
 		return &webhook.Policy{
 			Resolver: resolver,
 			Files:    *cluster.files.Load(),
 			Threads:  cluster.threads,
 			Handler:  cluster.classes.Handler,
+			Quotas:   cluster.quotas.resources,
+			Node:     cluster.node,
+			Steering: o.Steering,
 			Pooler:   o.Pooler,
 			DryRun:   o.DryRun,
 		}
 	})
-	webhook.EvictionRoute(routes, func(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	routes.ReviewEvictions(func(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
 		return api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	})
 	routes.Handle("GET /readyz", run.Probe(func() error {
@@ -75,5 +88,24 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 		return nil
 	}))
 	secure := &tls.Config{GetCertificate: keeper.Certificate, MinVersion: tls.VersionTLS12}
-	return run.Until(running, o.Listen, routes, secure)
+	servers, serving := errgroup.WithContext(running)
+	servers.Go(func() error { return run.Until(serving, o.Listen, routes, secure) })
+	if o.MetricsListen != "" {
+		servers.Go(func() error { return run.Until(serving, o.MetricsListen, metrics(routes, cluster, keeper), nil) })
+	}
+	return servers.Wait()
+}
+
+func metrics(reviews *webhook.Routes, cluster *cluster, keeper *certs.Keeper) http.Handler {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", scrape.Handler(func(page scrape.Page) {
+		reviews.Metrics.AddTo(page)
+		page.Flag("corral_webhook_pools_valid", "Whether the pools' ConfigMap exists and is valid.",
+			cluster.poolsValid.Load())
+		if expiry, known := keeper.Expiry(); known {
+			page.Gauge("corral_webhook_certificate_expiry_timestamp_seconds", "When the certificate in use ends.",
+				float64(expiry.Unix()))
+		}
+	}))
+	return routes
 }

@@ -1,0 +1,52 @@
+package webhook
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/corral-nri/corral/internal/kube/mark"
+	"github.com/corral-nri/corral/internal/request"
+)
+
+// Steering is how pods with exclusive CPUs are sent to the nodes that will pin them.
+type Steering struct {
+	// NodeAffinity keeps a pod that asks for them to the nodes that have mark.ReadyLabel.
+	NodeAffinity bool
+	// SchedulerName, if set, replaces the default scheduler.
+	SchedulerName string
+}
+
+// steer leaves alone a pod that no scheduler will see, and one that corral's own pod may wait for.
+func (p *Policy) steer(pod *corev1.Pod, byFile [][]request.Result) {
+	if pod.Spec.NodeName != "" || networking(pod) {
+		return
+	}
+	asks := anyResult(byFile, asksForExclusiveCPUs)
+	if asks && p.Steering.NodeAffinity {
+		mark.RequireReadyNode(pod)
+	}
+	needsExtender := asks || !infrastructure(pod) && anyResult(byFile, getsExclusiveCPUs)
+	hasOwnScheduler := pod.Spec.SchedulerName != "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName
+	if needsExtender && !hasOwnScheduler && p.Steering.SchedulerName != "" {
+		pod.Spec.SchedulerName = p.Steering.SchedulerName
+	}
+}
+
+func getsExclusiveCPUs(r *request.Result) bool {
+	return r.Err == nil && r.Exclusive() && r.Origin.Kind != request.ByDevices
+}
+
+// checkNamedNode stands in for the affinity of a pod that names its node. The kubelet would fail
+// such a pod for an affinity, and its controller would make the next one at once.
+func (p *Policy) checkNamedNode(pod *corev1.Pod, byFile [][]request.Result) error {
+	name := pod.Spec.NodeName
+	if !p.Steering.NodeAffinity || name == "" || networking(pod) || !anyResult(byFile, asksForExclusiveCPUs) {
+		return nil
+	}
+	if node := p.Node(name); node != nil && node.Labels[mark.ReadyLabel] == "true" {
+		return nil
+	}
+	return fmt.Errorf("spec.nodeName: the pod asks for exclusive CPUs, and corral places no containers on %.253q; "+
+		"name a node with the label %s=true, or leave the choice to the scheduler", name, mark.ReadyLabel)
+}
