@@ -33,14 +33,17 @@ func checkCommand() *cobra.Command {
 	}
 	var roots []string
 	var useExample bool
-	var labels map[string]string
 	flags := addHostFlags(cmd)
 	hostRootsFlag(cmd, &roots)
 	exampleFlag(cmd, &useExample)
-	nodeLabelFlag(cmd, &labels)
+	nodeLabels := machineLabelsFlag(cmd)
 	strict := strictFlag(cmd)
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		labels, err := nodeLabels.byMachine(roots)
+		if err != nil {
+			return err
+		}
 		var machines []machine
 		for _, root := range roots {
 			m, err := readMachine(flags, root, useExample)
@@ -114,6 +117,6 @@ func drawCheck(w io.Writer, result checkResult, _ render.Style) error {
 	if result.Valid {
 		text = fmt.Appendf(text, "%s: valid\n", result.File)
 	}
-	_, err := io.WriteString(w, printable(string(text)))
+	_, err := io.WriteString(w, render.Printable(string(text)))
 	return err
 }

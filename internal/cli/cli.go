@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/internal/base/version"
+	"github.com/corral-nri/corral/internal/cli/render"
 	"github.com/corral-nri/corral/plugin"
 )
 
@@ -30,7 +31,7 @@ func Main() int {
 		return 0
 	}
 	if !errors.Is(err, errReported) && !errors.Is(err, syscall.EPIPE) {
-		fmt.Fprintln(os.Stderr, "corral:", printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "corral:", render.Printable(err.Error()))
 	}
 	return 1
 }

@@ -22,7 +22,7 @@ type explanation struct {
 
 func drawExplanation(w io.Writer, e explanation, style render.Style) error {
 	if e.StandingBack != "" {
-		_, err := fmt.Fprintln(w, "corral stands back on this node:", printable(e.StandingBack))
+		_, err := fmt.Fprintln(w, "corral stands back on this node:", render.Printable(e.StandingBack))
 		return err
 	}
 	return render.Explain(w, e.Containers, e.Refusals, style)
@@ -64,7 +64,7 @@ func containerNames(ctx context.Context, stateDir string) (names []string) {
 		return nil
 	}
 	for _, c := range report.Containers {
-		names = append(names, printable(c.Pod+"/"+c.Name))
+		names = append(names, render.Printable(c.Pod+"/"+c.Name))
 	}
 	return names
 }

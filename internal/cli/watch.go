@@ -81,7 +81,7 @@ func (f frame) printJSON(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(w, printable(string(text)))
+	_, err = fmt.Fprintln(w, render.Printable(string(text)))
 	return err
 }
 
