@@ -132,7 +132,7 @@ func drawExplanation(w io.Writer, e *explanation, style render.Style) error {
 		events = append(events, event.Reason+": "+event.Message)
 	}
 	for _, t := range e.Trials {
-		answer := cmp.Or(t.Refusal, "corral would take it, so the scheduler has a reason of its own")
+		answer := cmp.Or(t.Refusal, "corral has no objection, so the scheduler has a reason of its own")
 		trials = append(trials, someOf(t.Nodes)+": "+answer)
 	}
 	fields := slices.Concat(

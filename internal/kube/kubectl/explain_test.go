@@ -37,10 +37,11 @@ func TestExplainShowsOnlyThePodThatItIsAskedOf(t *testing.T) {
 func TestExplainSaysWhenCorralIsNotInTheWay(t *testing.T) {
 	c := newCluster(t)
 	c.publish(c.place("a"))
+	c.addNode("bare", false)
 	tainted := unschedulable("0/1 nodes are available: 1 node(s) had untolerated taint(s).")
 	assert.OK(t, c.Add(apiserver.Pods, rtPod("shop", "cart", "1", tainted)))
 	output := c.run(0, "explain", "cart")
-	wantText(t, output, "untolerated taint", "a: corral would take it")
+	wantText(t, output, "untolerated taint", "a: corral has no objection", "bare: corral has not published")
 	wantNoText(t, output, "too little room")
 }
 

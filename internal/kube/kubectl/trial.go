@@ -43,19 +43,25 @@ func tryEverywhere(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]
 	return trials, nil
 }
 
-// readCluster also returns the names of the nodes that have a state.
+// readCluster also returns the nodes' names.
 func readCluster(ctx context.Context, api *client.Client) (*extender.Cluster, []string, error) {
 	handlers := map[string]string{}
 	cluster := extender.NewCluster(all.Sources, func(pod *corev1.Pod) string {
 		return handlers[ptr.Deref(pod.Spec.RuntimeClassName, "")]
 	})
-	var names []string
 	err := api.NodeStates().Each(ctx, client.Selector{}, func(object *client.NodeState) {
 		state, err := object.State()
 		if err != nil {
 			state = nil // as the extender takes it
 		}
 		cluster.SetState(object.Name, state)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	var names []string
+	err = api.Nodes().Each(ctx, client.Selector{}, func(object *corev1.Node) {
+		cluster.SetKubelet(object.Name, extender.KubeletOf(object))
 		names = append(names, object.Name)
 	})
 	if err != nil {
