@@ -57,7 +57,7 @@ func TestPodThatFitsNowhereHasTheFirstMachinesReason(t *testing.T) {
 	const closed = "pools: {exclusive: {type: exclusive, namespaces: [telco]}}"
 	for reason, c := range map[string]struct{ poolFile, says string }{
 		"numa":      {"", "no single NUMA node"},
-		"namespace": {closed, "telco"},
+		"namespace": {closed, "not open"},
 	} {
 		fleet := fleetOf(t, c.poolFile, twoNodes, twoNodes)
 		got := Compare(all.Sources, fleet, []workload.Pod{podOf("p", oneNode, 9)})

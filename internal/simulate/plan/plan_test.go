@@ -133,7 +133,9 @@ func TestReplicasShareOneWarning(t *testing.T) {
 }
 
 func TestOtherProjectsManifestsAsTheyAre(t *testing.T) {
-	m := fleetOf(t, "", example.Shape{Sockets: 2, CoresPerSocket: 8, Threads: 2, NodeMemory: 64 << 30})[0]
+	// Katalyst's dedicated sample takes a whole NUMA node, and requests 1 CPU.
+	const poolFile = "pools: {exclusive: {type: exclusive, allowUnrequested: true}}"
+	m := fleetOf(t, poolFile, example.Shape{Sockets: 2, CoresPerSocket: 8, Threads: 2, NodeMemory: 64 << 30})[0]
 	for name, want := range map[string]string{
 		"katalyst/dedicated-normal-pod": "exclusive",
 		"katalyst/reclaimed-deployment": "reclaimed",
