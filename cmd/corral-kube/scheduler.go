@@ -27,7 +27,7 @@ func schedulerCommand() *cobra.Command {
 	flags.BoolVar(&webhook.Steering.NodeAffinity, "node-affinity", true,
 		"keep pods that ask for exclusive CPUs to the nodes where corral places containers")
 	flags.StringVar(&webhook.Steering.SchedulerName, "scheduler-name", "",
-		"give this scheduler to pods with exclusive CPUs, in place of the default one")
+		"give this scheduler to the pods that need the extender, in place of the default one")
 	flags.Var(&webhook.Pools, "pools", "the ConfigMap of pool files")
 	flags.Var(&webhook.Secret, "tls-secret", "the Secret that holds the certificate")
 	flags.Var(&webhook.Service, "service", "the Service that the certificate is for")

@@ -89,7 +89,7 @@ webhook:
   namespaceSelector: {}
   # Keeps pods that ask for exclusive CPUs to the nodes where corral places containers.
   nodeAffinity: true
-  # The scheduler, with the extender, for pods that ask for exclusive CPUs and name no scheduler of their own.
+  # A scheduler that has the extender. Pods that need that, and name no scheduler of their own, are given it.
   schedulerName: ""
   certManager:
     enabled: false

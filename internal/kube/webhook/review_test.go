@@ -35,10 +35,10 @@ func TestAnnotationOutsideTheTemplateWarns(t *testing.T) {
 func TestOnlyAPodWithAMistakeIsRechecked(t *testing.T) {
 	p := policy(t, map[string]string{"pools.yaml": pools})
 	for metadata, want := range map[string]string{
-		"":                                       "",
-		"annotations: {" + RecheckKey + ": x}":   "",
-		"annotations: {coral.nri.io/pod: rt}":    "true",
-		"labels: {koordinator.sh/qosClass: LSR}": "true",
+		"":                                     "",
+		"annotations: {" + RecheckKey + ": x}": "",
+		"annotations: {coral.nri.io/pod: rt}":  "true",
+		"annotations: {katalyst.kubewharf.io/qos_level: dedicated}": "true",
 	} {
 		got, _ := admit(t, p, pod(metadata, "requests: {cpu: 2}"))
 		assert.Equal(t, metadata, got.Annotations[RecheckKey], want)

@@ -2,18 +2,20 @@ package webhook
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/request"
 )
 
-// Steering is how pods with exclusive CPUs are sent to the nodes that will pin them.
+// Steering is how pods are sent to the nodes that can place them.
 type Steering struct {
 	// NodeAffinity keeps a pod that asks for them to the nodes that have mark.ReadyLabel.
 	NodeAffinity bool
-	// SchedulerName, if set, replaces the default scheduler.
+	// SchedulerName, if set, replaces the default scheduler of the pods that need the extender.
 	SchedulerName string
 }
 
@@ -26,11 +28,21 @@ func (p *Policy) steer(pod *corev1.Pod, byFile [][]request.Result) {
 	if asks && p.Steering.NodeAffinity {
 		mark.RequireReadyNode(pod)
 	}
-	needsExtender := asks || !infrastructure(pod) && anyResult(byFile, getsExclusiveCPUs)
+	needsExtender := asks || !infrastructure(pod) && p.escapesStockScheduler(byFile)
 	hasOwnScheduler := pod.Spec.SchedulerName != "" && pod.Spec.SchedulerName != corev1.DefaultSchedulerName
 	if needsExtender && !hasOwnScheduler && p.Steering.SchedulerName != "" {
 		pod.Spec.SchedulerName = p.Steering.SchedulerName
 	}
+}
+
+// escapesStockScheduler reports whether only the extender can tell if a pod fits: it gets exclusive CPUs,
+// or requests CPU where fixed pools leave the shared one smaller than the node.
+func (p *Policy) escapesStockScheduler(byFile [][]request.Result) bool {
+	shrinksShared := func(pool config.Pool) bool { return pool.HasOwnCPUs() && !pool.OnReserved }
+	hasFixedPools := func(file *config.Config) bool { return slices.ContainsFunc(file.Pools, shrinksShared) }
+	requestsCPU := func(r *request.Result) bool { return r.Request.MilliCPU > 0 }
+	return anyResult(byFile, getsExclusiveCPUs) ||
+		slices.ContainsFunc(p.Files, hasFixedPools) && anyResult(byFile, requestsCPU)
 }
 
 func getsExclusiveCPUs(r *request.Result) bool {

@@ -50,6 +50,18 @@ func TestWhichPodsAreSteered(t *testing.T) {
 	}
 }
 
+func TestOrdinaryPodNeedsTheExtenderBesideFixedPools(t *testing.T) {
+	p := policy(t, map[string]string{"pools.yaml": pools})
+	p.Steering.SchedulerName = "corral"
+	for spec, want := range map[string]string{
+		twoCPUs:                         "corral",
+		"hostNetwork: true, " + twoCPUs: "",
+		"containers: [{name: app}]":     "",
+	} {
+		assert.Equal(t, spec, admitted(t, p, podOf("", spec)).Spec.SchedulerName, want)
+	}
+}
+
 func TestAffinityNarrowsEveryTerm(t *testing.T) {
 	const (
 		ready = "{key: corral.nri.io/ready, operator: In, values: ['true']}"

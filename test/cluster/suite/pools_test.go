@@ -40,7 +40,7 @@ func TestBadConfigMapKeepsTheLastGoodPools(t *testing.T) {
 	pool := e.useFixedPool()
 
 	// The test's namespace serves as a word that no earlier event has.
-	e.writePools(object{"fixed.yaml": fmt.Sprintf("pools:\n  rt: {type: exclusive, %s: 1}\n", e.namespace)})
+	e.writeBadPools(object{"fixed.yaml": fmt.Sprintf("pools:\n  rt: {type: exclusive, %s: 1}\n", e.namespace)})
 	rejected := e.event("Node", cluster.Node, "PoolsRejected", e.namespace)
 	require.Equal(t, "Warning", rejected.Type)
 	s := e.waitStatus(func(s status) error { return equal("rejected", s.Config.Error != "", true) })

@@ -63,5 +63,10 @@ func TestWebhookDownBlocksNoOtherPod(t *testing.T) {
 	require.Equal(t, "shared", e.first(plain, "app").Env["CORRAL_POOL"])
 	e.kubectl("rollout", "status", "deployment/web")
 
-	require.ErrorContains(t, e.Apply(e.ctx, e.namespace, exclusivePod("pinned").String()), "failed calling webhook")
+	e.kubectl("label", "pod", plain, "role=leader")
+	e.ok(e.dryRun(withClass("LS", sharedPod("unlisted")), nil))
+
+	for _, asks := range []object{exclusivePod("pinned"), podOf("units", nil, withUnits(rtResource, "100m"))} {
+		require.ErrorContains(t, e.dryRun(asks, nil), "failed calling webhook")
+	}
 }
