@@ -97,10 +97,7 @@ func (v Value) Pick(keys ...string) map[string]Value {
 func (v Value) Get(key string) Value { return v.Pick(key)[key] }
 
 // Has reports whether v is a map with the key. It never complains.
-func (v Value) Has(key string) bool {
-	v.report = &Report{}
-	return v.Get(key).Present()
-}
+func (v Value) Has(key string) bool { return v.Quiet().Get(key).Present() }
 
 func (v Value) split(keys []string) (fields map[string]Value, others []Value) {
 	fields = map[string]Value{}

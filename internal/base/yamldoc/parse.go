@@ -1,4 +1,4 @@
-// Package yamldoc reads YAML that people wrote: within limits, whatever the
+// Package yamldoc reads YAML and JSON that people wrote: within limits, whatever the
 // letter case of its keys, and with a line number on every complaint.
 package yamldoc
 
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -16,6 +17,8 @@ const (
 	MaxDepth = 64
 	// MaxAliasBytes is how much text the aliases of one file may stand for.
 	MaxAliasBytes = 256 << 10
+	// MaxSeparators is how many line breaks, commas, opening brackets and list marks a file may have.
+	MaxSeparators = 1_000_000
 	// MaxProblems is how many problems a Report keeps.
 	MaxProblems = 100
 )
@@ -43,6 +46,15 @@ func (r *Report) Addf(line int, format string, args ...any) {
 	}
 }
 
+// Full reports whether further problems would be dropped, so that reading on is of no use.
+func (r *Report) Full() bool { return len(r.Problems) > MaxProblems }
+
+// Of returns a value that reports to r, which undoes Quiet.
+func (r *Report) Of(v Value) Value {
+	v.report = r
+	return v
+}
+
 // Parse returns the documents of a file that are not empty, or none if the
 // file is not YAML or is past a limit.
 func (r *Report) Parse(data []byte) []Value {
@@ -61,19 +73,23 @@ func (v Value) Embedded() []Value {
 }
 
 func (r *Report) parse(data []byte, outerLine func(int) int) []Value {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	var documents []Value
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return documents
-		}
-		if err != nil {
+	if countSeparators(data) > MaxSeparators {
+		r.Addf(0, "more than %d line breaks, commas, brackets and list marks; split the file", MaxSeparators)
+		return nil
+	}
+	roots, jsonProblem := decodeJSON(data)
+	if roots == nil {
+		var err error
+		roots, err = decodeYAML(data)
+		switch {
+		case err != nil && jsonProblem != nil && strings.Contains(err.Error(), badEscape):
+			r.Addf(outerLine(jsonProblem.Line), "not valid JSON: %s", jsonProblem.Message)
+		case err != nil:
 			r.addSyntaxError(err, string(data), outerLine)
-			return nil
 		}
-		root := document.Content[0]
+	}
+	var documents []Value
+	for _, root := range roots {
 		renumber(root, outerLine)
 		problem := findFalseSpace(root)
 		if problem == nil {
@@ -86,6 +102,29 @@ func (r *Report) parse(data []byte, outerLine func(int) int) []Value {
 		if !isNull(root) {
 			documents = append(documents, Value{report: r, Line: root.Line}.at(root))
 		}
+	}
+	return documents
+}
+
+// countSeparators bounds the number of values before the decoder has built them, which it cannot be stopped from.
+func countSeparators(data []byte) int {
+	count := func(mark string) int { return bytes.Count(data, []byte(mark)) }
+	lines := max(count("\n"), count("\r"))
+	return lines + count(",") + count("[") + count("{") + count("- ") + count("? ")
+}
+
+func decodeYAML(data []byte) (roots []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return roots, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		roots = append(roots, document.Content[0])
 	}
 }
 

@@ -9,7 +9,11 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-const saveAsUTF8 = "save the file as UTF-8 text"
+const (
+	saveAsUTF8 = "save the file as UTF-8 text"
+	// badEscape is the library's answer to a surrogate pair, which only JSON has.
+	badEscape = "found invalid Unicode character escape"
+)
 
 // syntaxFixes adds the usual cause to the library's messages. Those of its
 // parser, unlike those of its scanner, count lines from 0.
@@ -33,7 +37,7 @@ var syntaxFixes = []struct {
 		message: "found character that cannot start",
 		fix:     "remove tabs and ``` lines, and quote a value that starts with a symbol",
 	},
-	{message: "found invalid Unicode character escape", fix: "write the character itself, not a surrogate pair"},
+	{message: badEscape, fix: "write the character itself, not a surrogate pair"},
 	{message: "found a tab character", fix: "indent with spaces"},
 	{message: "mapping values are not allowed", fix: "check the indentation, and put a space after each colon"},
 	{message: "exceeded max depth", fix: fmt.Sprintf("nest at most %d deep", MaxDepth)},

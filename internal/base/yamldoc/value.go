@@ -45,6 +45,9 @@ func (v Value) IsMap() bool { return v.Present() && v.node.Kind == yaml.MappingN
 // IsList reports whether v is a list.
 func (v Value) IsList() bool { return v.Present() && v.node.Kind == yaml.SequenceNode }
 
+// Quiet returns v for reading without complaints, as in a search of what is someone else's.
+func (v Value) Quiet() Value { return new(Report).Of(v) }
+
 // Failf records a problem with v, which must be present.
 func (v Value) Failf(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
