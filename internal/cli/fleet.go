@@ -8,7 +8,9 @@ import (
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/request/all"
 	"github.com/corral-nri/corral/internal/simulate/plan"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 const maxMachines = 1000
@@ -19,6 +21,8 @@ type fleetFlags struct {
 	hostRoots []string
 	example   bool
 	count     int
+	labels    machineLabels
+	devices   *perMachine
 }
 
 func addFleetFlags(cmd *cobra.Command) *fleetFlags {
@@ -26,6 +30,9 @@ func addFleetFlags(cmd *cobra.Command) *fleetFlags {
 	hostRootsFlag(cmd, &f.hostRoots)
 	cmd.Flags().IntVar(&f.count, "machines", 1, "how many there are of each machine")
 	exampleFlag(cmd, &f.example)
+	f.labels = machineLabelsFlag(cmd)
+	f.devices = perMachineFlag(cmd, "device",
+		"the `places` of a plugin's devices, as [MACHINE:]RESOURCE=PLACE,..., such as nvidia.com/gpu=numa0,numa1")
 	return f
 }
 
@@ -34,12 +41,22 @@ type site struct {
 	name    string // as the flag has it
 	machine machine
 	layout  *allocator.Layout
+	labels  map[string]string
+	plugins plan.Plugins
 }
 
 // layOut lays the pool file on each machine, and returns its warnings too.
-func (f *fleetFlags) layOut(poolFile string, labels map[string]string) ([]site, []string, error) {
+func (f *fleetFlags) layOut(poolFile string) ([]site, []string, error) {
 	if f.count < 1 || f.count > maxMachines/len(f.hostRoots) {
 		return nil, nil, fmt.Errorf("--machines is %d; a plan takes from 1 to %d machines in all", f.count, maxMachines)
+	}
+	labels, err := f.labels.byMachine(f.hostRoots)
+	if err != nil {
+		return nil, nil, err
+	}
+	devices, err := f.devices.split(f.hostRoots)
+	if err != nil {
+		return nil, nil, err
 	}
 	var sites []site
 	var warnings []string
@@ -56,30 +73,46 @@ func (f *fleetFlags) layOut(poolFile string, labels map[string]string) ([]site, 
 		if len(f.hostRoots) > 1 {
 			where = "on " + root + ": "
 		}
-		layout, problems := loadLayout(m, poolFile, labels)
+		layout, problems := loadLayout(m, poolFile, labels[root])
 		if err := problems.Err(); err != nil {
 			return nil, nil, fmt.Errorf("%s%s: %w", where, poolFile, err)
 		}
 		for _, p := range slices.Concat(m.notes(), problems) {
 			warnings = append(warnings, where+p.String())
 		}
-		sites = append(sites, site{name: root, machine: m, layout: layout})
+		plugins, err := readPlugins(m, devices[root])
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s%w", where, err)
+		}
+		s := site{name: root, machine: m, layout: layout, plugins: plugins}
+		if len(labels) > 0 { // then a machine that was given none has none
+			s.labels = plan.NodeLabels(labels[root])
+		}
+		sites = append(sites, s)
 	}
+	countEverywhere(sites)
 	return sites, warnings, nil
 }
 
-// machinesAt returns the machines to plan on, which know where the named devices and their interfaces are.
-func (f *fleetFlags) machinesAt(sites []site, deviceNames []string) []plan.Machine {
+// machinesAt returns the machines to plan on, which know where their interfaces and the pods' devices are.
+func (f *fleetFlags) machinesAt(sites []site, pods []workload.Pod) []plan.Machine {
 	var machines []plan.Machine
 	for _, s := range sites {
 		devices := plan.Devices{}
+		deviceNames := plan.DeviceNames(all.Sources, s.layout.Config(), pods)
 		for _, name := range slices.Concat(deviceNames, s.machine.interfaces()) {
 			if node, err := s.machine.deviceNode(name); err == nil {
 				devices[name] = node
 			}
 		}
 		for n := range f.count {
-			machines = append(machines, plan.Machine{Name: f.name(s.name, n), Layout: s.layout, Devices: devices})
+			machines = append(machines, plan.Machine{
+				Name:    f.name(s.name, n),
+				Layout:  s.layout,
+				Devices: devices,
+				Labels:  s.labels,
+				Plugins: s.plugins,
+			})
 		}
 	}
 	return machines

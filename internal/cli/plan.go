@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,9 +18,28 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
+const namespacePattern = `^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`
+
+type planFlags struct {
+	poolFile  string
+	fleet     *fleetFlags
+	manifests manifest.Options
+	strict    *bool
+	output    *choice
+}
+
+// planInput is what a plan is made from, and what was doubtful in reading it.
+type planInput struct {
+	machines         []plan.Machine
+	pods             []workload.Pod
+	poolWarnings     []string
+	manifestWarnings []string
+}
+
+// A tally is what decides a plan's exit status.
+type tally struct{ refusals, warnings int }
+
 func planCommand() *cobra.Command {
-	var poolFile string
-	var labels map[string]string
 	cmd := &cobra.Command{
 		Use:   "plan MANIFEST...",
 		Short: "Place Pods, Deployments and the like on a machine, without touching it",
@@ -28,91 +48,92 @@ func planCommand() *cobra.Command {
 			"A manifest is a file, a folder, or - for standard input. Exits 1 if something does not fit.",
 		Example: "  corral plan --example\n" +
 			"  corral plan --config pools.yaml app.yaml\n" +
-			"  corral plan --example --machines 3",
+			"  corral plan --example --machines 3\n" +
+			"  corral plan --strict --each --host-root node.tar.gz manifests/",
 	}
-	configFlag(cmd, &poolFile)
-	nodeLabelFlag(cmd, &labels)
-	fleet := addFleetFlags(cmd)
-	output := outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		sites, warnings, err := fleet.layOut(poolFile, labels)
-		if err != nil {
-			return err
-		}
-		pods, notes, err := loadPods(cmd.InOrStdin(), paths, fleet.example)
-		if err != nil {
-			return err
-		}
-		machines := fleet.machinesAt(sites, plan.DeviceNames(all.Sources, sites[0].layout.Config(), pods))
-		if len(machines) > 1 {
-			result := plan.Compare(all.Sources, machines, pods)
-			result.Warnings = slices.Concat(warnings, notes, result.Warnings)
-			printErr := show(cmd, output, result, render.Fleet)
-			return verdict(printErr, len(result.Refusals) > 0)
-		}
-		report := plan.Place(all.Sources, machines[0], pods)
-		report.Config.Path = poolFile
-		report.Config.Warnings = warnings
-		report.Warnings = append(notes, report.Warnings...)
-		printErr := show(cmd, output, report, render.Report)
-		return verdict(printErr, len(report.Refusals) > 0)
-	}
+	f := &planFlags{fleet: addFleetFlags(cmd), strict: strictFlag(cmd), output: outputFlag(cmd)}
+	configFlag(cmd, &f.poolFile)
+	cmd.Flags().StringVarP(&f.manifests.Namespace, "namespace", "n", "default",
+		"the namespace of the objects that name none")
+	cmd.Flags().BoolVar(&f.manifests.OneOfEach, "each", false,
+		"try one pod of each workload alone on the empty machines, whatever its replicas")
+	cmd.MarkFlagsMutuallyExclusive("each", "machines")
+	cmd.RunE = f.run
 	return cmd
 }
 
-func loadPods(stdin io.Reader, paths []string, example bool) (pods []workload.Pod, notes []string, err error) {
-	if len(paths) == 0 && example {
-		return manifest.Example(), nil, nil
+func (f *planFlags) run(cmd *cobra.Command, paths []string) error {
+	in, err := f.read(cmd.InOrStdin(), paths)
+	if err != nil {
+		return err
+	}
+	var found tally
+	switch {
+	case f.manifests.OneOfEach:
+		found, err = f.tryEach(cmd, in)
+	case len(in.machines) > 1:
+		found, err = f.compare(cmd, in)
+	default:
+		found, err = f.place(cmd, in)
+	}
+	if err == nil && found.refusals == 0 && *f.strict && found.warnings > 0 {
+		return errors.New("the plan has warnings, which --strict does not allow")
+	}
+	return verdict(err, found.refusals > 0)
+}
+
+func (f *planFlags) read(stdin io.Reader, paths []string) (in planInput, err error) {
+	if !regexp.MustCompile(namespacePattern).MatchString(f.manifests.Namespace) {
+		return in, fmt.Errorf("--namespace %s is no namespace's name; use lower-case letters, digits and -",
+			suggest.Quote(f.manifests.Namespace))
+	}
+	sites, poolWarnings, err := f.fleet.layOut(f.poolFile)
+	if err != nil {
+		return in, err
+	}
+	in.poolWarnings = poolWarnings
+	in.pods, in.manifestWarnings, err = f.loadPods(stdin, paths)
+	if err != nil {
+		return in, err
+	}
+	in.machines = f.fleet.machinesAt(sites, in.pods)
+	return in, nil
+}
+
+func (f *planFlags) loadPods(stdin io.Reader, paths []string) (pods []workload.Pod, warnings []string, err error) {
+	if len(paths) == 0 && f.fleet.example {
+		return manifest.Example(f.manifests), nil, nil
 	}
 	if len(paths) == 0 {
 		return nil, nil, errors.New("name a manifest, or try `corral plan --example`")
 	}
-	loaded := loadedPods{definedIn: map[string]string{}}
-	for _, path := range paths {
-		more, skipped, err := manifest.Load(path, stdin)
-		if err != nil {
-			return nil, nil, err
-		}
-		if path == "-" {
-			path = "standard input"
-		}
-		if err := loaded.add(path, more); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", path, err)
-		}
-		notes = append(notes, skipped...)
+	pods, warnings, err = manifest.Load(paths, stdin, f.manifests)
+	if err == nil && len(pods) == 0 {
+		const noPod = "the manifests hold no pod that would run; give a Pod, or a workload such as a Deployment"
+		err = errors.New(strings.Join(append([]string{noPod}, warnings...), "\n"))
 	}
-	if len(loaded.pods) == 0 {
-		const noPod = "the manifests hold no pod; give a Pod, or a workload such as a Deployment"
-		return nil, nil, errors.New(strings.Join(append([]string{noPod}, notes...), "\n"))
-	}
-	return loaded.pods, notes, nil
+	return pods, warnings, err
 }
 
-// loadedPods holds all of a plan's manifests together to the rules that each keeps by itself.
-type loadedPods struct {
-	pods       []workload.Pod
-	containers int
-	definedIn  map[string]string // the manifest of each NAMESPACE/NAME
+func (f *planFlags) place(cmd *cobra.Command, in planInput) (tally, error) {
+	report := plan.Place(all.Sources, in.machines[0], in.pods)
+	report.Config.Path = f.poolFile
+	report.Config.Warnings = in.poolWarnings
+	report.Warnings = slices.Concat(in.manifestWarnings, report.Warnings)
+	found := tally{refusals: len(report.Refusals), warnings: len(plan.WarningsOf(report))}
+	return found, show(cmd, f.output, report, render.Report)
 }
 
-func (l *loadedPods) add(path string, pods []workload.Pod) error {
-	const tooMany = "more than %d %s in all; plan fewer at a time"
-	l.pods = append(l.pods, pods...)
-	if len(l.pods) > manifest.MaxPods {
-		return fmt.Errorf(tooMany, manifest.MaxPods, "pods")
-	}
-	for i := range pods {
-		p := &pods[i]
-		name := p.Namespace + "/" + p.Name
-		if first, repeated := l.definedIn[name]; repeated {
-			return fmt.Errorf("the pod %s is already defined (%s); rename one of the two, or name the file once",
-				suggest.Quote(name), first)
-		}
-		l.definedIn[name] = path
-		l.containers += len(p.Containers)
-	}
-	if l.containers > manifest.MaxContainers {
-		return fmt.Errorf(tooMany, manifest.MaxContainers, "containers")
-	}
-	return nil
+func (f *planFlags) compare(cmd *cobra.Command, in planInput) (tally, error) {
+	result := plan.Compare(all.Sources, in.machines, in.pods)
+	result.Warnings = slices.Concat(in.poolWarnings, in.manifestWarnings, result.Warnings)
+	found := tally{refusals: len(result.Refusals), warnings: result.CountWarnings()}
+	return found, show(cmd, f.output, result, render.Fleet)
+}
+
+func (f *planFlags) tryEach(cmd *cobra.Command, in planInput) (tally, error) {
+	trials := plan.TryEach(all.Sources, in.machines, in.pods)
+	trials.Warnings = slices.Concat(in.poolWarnings, in.manifestWarnings, trials.Warnings)
+	found := tally{refusals: len(trials.Refusals), warnings: len(trials.Warnings)}
+	return found, show(cmd, f.output, trials, render.Trials)
 }

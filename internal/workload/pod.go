@@ -25,6 +25,7 @@ type Pod struct {
 	Containers        []Container     // in their order of starting
 	RequestedMilliCPU int64           // as the scheduler counts it
 	Hugepages         map[int64]int64 // the most that its containers have at one time
+	Affinity          *Affinity       // only of a manifest; in a cluster the scheduler sees to it
 }
 
 // Role is when a container runs.

@@ -107,10 +107,10 @@ func TestKinds(t *testing.T) {
 		{file: object("DaemonSet", "a", "spec: {"+template+"}"), pods: "a"},
 		{file: object("Job", "a", "spec: {parallelism: 5, completions: 2, "+template+"}"), pods: "a-0 a-1"},
 		{file: cronJob, pods: "a-0 a-1"},
-		{file: list, pods: "a", note: `f: line 4: skipped "s" of kind "Service"`},
+		{file: list, pods: "a"},
 		{file: "{kind: PodList, items: [{metadata: {name: a}, " + podSpec + "}]}", pods: "a"},
 		{file: object("Deploymnet", "a", "spec: {}"), note: `did you mean "Deployment"?`},
-		{file: jobsPod + "\n---\n" + job, pods: "a-0", note: "its owner is counted"},
+		{file: jobsPod + "\n---\n" + job, pods: "a-0"},
 	} {
 		pods, notes, err := Parse("f", []byte(c.file))
 		assert.OK(t, err)
@@ -183,11 +183,11 @@ func TestBadManifests(t *testing.T) {
 		"pools: {}":                 "f: line 1: the object has no kind",
 		"kind: Pod.":                `not a plain word; did you mean "Pod"?`,
 		"hello":                     "must be a map",
-		`{"kind": "\ud83d\udc69"}`:  "write the character itself",
+		`kind: "\ud83d\udc69"`:      "write the character itself",
 		"kind: Pod\nspec: [":        "f: line 3: not valid YAML",
 		"kind: Pod\n" + podSpec:     "has no name",
 		object("Job", "a", podSpec): "has no containers",
-		pod + "\n---\n" + pod:       `f: line 3: the pod "a" is already defined (f: line 1)`,
+		pod + "\n---\n" + pod:       `f: line 3: the Pod "a" is already defined (f: line 1)`,
 
 		object("Pod", "a", "spec: {containers: [{image: x}]}"):             "spec.containers[0]: has no name",
 		object("Pod", "a", "spec: {containers: [{name: c}, {name: c}]}"):   "also named",
@@ -207,7 +207,7 @@ func TestBadManifests(t *testing.T) {
 
 func TestLoad(t *testing.T) {
 	folder := t.TempDir()
-	if _, _, err := Load(folder, nil); err == nil {
+	if _, _, err := Load([]string{folder}, nil, Options{}); err == nil {
 		t.Error("accepted an empty folder")
 	}
 	for _, name := range []string{"b.YML", "a.json", "c.md", ".d.yaml"} {
@@ -221,7 +221,7 @@ func TestLoad(t *testing.T) {
 		"-":                              "piped",
 		filepath.Join(folder, "missing"): "",
 	} {
-		pods, _, err := Load(path, strings.NewReader(object("Pod", "piped", podSpec)))
+		pods, _, err := Load([]string{path}, strings.NewReader(object("Pod", "piped", podSpec)), Options{})
 		if names(pods) != want || (err != nil) != (want == "") {
 			t.Errorf("%s: got %q, %v; want %q", path, names(pods), err, want)
 		}
@@ -230,7 +230,7 @@ func TestLoad(t *testing.T) {
 
 func TestExampleResolvesWithNoPoolFile(t *testing.T) {
 	var counts []int
-	for _, pod := range Example() {
+	for _, pod := range Example(Options{}) {
 		for _, result := range all.Sources.ResolvePod(config.Default(), &pod, request.NodeFacts{}) {
 			assert.OK(t, result.Err)
 			counts = append(counts, result.Request.CPUs)

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/corral-nri/corral/internal/base/suggest"
@@ -10,14 +11,16 @@ import (
 )
 
 // readPod reads a Pod or a pod template. RuntimeHandler is still the name of
-// the runtime class.
-func readPod(template yamldoc.Value) workload.Pod {
+// the runtime class. Some controllers name the containers that have no name, as mayLackNames allows.
+func readPod(template yamldoc.Value, mayLackNames bool) workload.Pod {
 	metadata := template.Get("metadata").Pick("labels", "annotations")
-	spec := template.Get("spec").Pick("initContainers", "containers", "runtimeClassName", "resources")
+	spec := template.Get("spec").Pick("initContainers", "containers", "runtimeClassName", "resources",
+		"nodeSelector", "affinity")
 	pod := workload.Pod{
 		RuntimeHandler: text(spec["runtimeClassName"]),
 		Labels:         readStrings(metadata["labels"]),
 		Annotations:    readStrings(metadata["annotations"]),
+		Affinity:       readAffinity(spec["nodeSelector"], spec["affinity"]),
 	}
 	inits := spec["initContainers"].Items()
 	mains := spec["containers"].Items()
@@ -30,6 +33,8 @@ func readPod(template yamldoc.Value) workload.Pod {
 		container := readContainer(item, i < len(inits))
 		switch {
 		case !item.IsMap(): // reading it has reported that
+		case container.Name == "" && mayLackNames:
+			container.Name = "container-" + strconv.Itoa(i)
 		case container.Name == "":
 			item.Failf("has no name; add one")
 		case named[container.Name]:

@@ -82,7 +82,7 @@ func TestSamplePods(t *testing.T) {
 		"cpu-test-exclusive.yaml":        {"2-3"},
 		"cpu-test-shared-exclusive.yaml": {"1-3"},
 	} {
-		pods, _, err := manifest.Load(sample(t, file), nil)
+		pods, _, err := manifest.Load([]string{sample(t, file)}, nil, manifest.Options{})
 		assert.OK(t, err)
 		report := plan.Place(all.Sources, plan.Machine{Layout: layOut(t, configMap, "dpdk", 8)}, pods)
 		var cpus []string

@@ -33,16 +33,17 @@ func DeviceNames(resolver request.Resolver, cfg *config.Config, pods []workload.
 	return slices.Sorted(maps.Keys(named))
 }
 
-// locate finds the device that a container names or, without one, those that it was given.
-func (m *Machine) locate(near string, given []string) workload.Locality {
+// locate finds the device that a container names or, without one, those that it was given: by name, and by plugins.
+func (m *Machine) locate(near string, given []string, pluginNodes bitset.Set) workload.Locality {
+	nodes := pluginNodes
 	if near != "" {
 		if _, found := m.Devices[near]; !found {
 			hint := topology.SuggestInterface(near, slices.Sorted(maps.Keys(m.Devices)))
 			return workload.Locality{Err: fmt.Errorf("near: this machine has no device %q%s", near, hint)}
 		}
 		given = []string{near}
+		nodes = bitset.Set{}
 	}
-	var nodes bitset.Set
 	for _, name := range given {
 		id, found := m.Devices[name]
 		if onlyID, only := m.Layout.Machine().OnlyNode(); only {

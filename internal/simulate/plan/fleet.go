@@ -12,9 +12,9 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-// Compare schedules the pods in their order, both ways, on one or more machines that have the same pool file.
+// Compare schedules the pods in their order, both ways, on one or more machines.
 func Compare(resolver request.Resolver, machines []Machine, specs []workload.Pod) *Comparison {
-	pods, podWarnings := submit(resolver, machines[0].Layout, specs)
+	pods, podWarnings := submit(resolver, machines, specs)
 	fitted, poolWarnings := schedule(resolver, machines, pods, bestFit)
 	spread, _ := schedule(resolver, machines, pods, leastRequested)
 	return &Comparison{
@@ -26,14 +26,14 @@ func Compare(resolver request.Resolver, machines []Machine, specs []workload.Pod
 }
 
 // A strategy picks one of the machines that have the CPU left, or nil if none takes the pod.
-type strategy func(candidates []*member, p *pod) *member
+type strategy func(candidates []*member, s *submission) *member
 
 // bestFit goes by the extender's filter and scores. Of machines that score alike, it fills the fullest.
-func bestFit(candidates []*member, p *pod) *member {
+func bestFit(candidates []*member, s *submission) *member {
 	var takers []*member
 	var fits []fit.Fit
 	for _, m := range candidates {
-		if f, refusal := m.try(p); refusal == nil {
+		if f, refusal := m.try(s.on(&m.Machine)); refusal == nil {
 			takers = append(takers, m)
 			fits = append(fits, f)
 		}
@@ -52,27 +52,26 @@ func bestFit(candidates []*member, p *pod) *member {
 }
 
 // leastRequested is kube-scheduler's default.
-func leastRequested(candidates []*member, p *pod) *member {
-	share := func(m *member) float64 { return float64(m.requestedMilliCPU+p.RequestedMilliCPU) / float64(m.cpus()) }
+func leastRequested(candidates []*member, s *submission) *member {
+	share := func(m *member) float64 {
+		return float64(m.requestedMilliCPU+s.spec.RequestedMilliCPU) / float64(m.cpus())
+	}
 	return slices.MinFunc(candidates, func(a, b *member) int {
 		return cmp.Or(cmp.Compare(share(a), share(b)), cmp.Compare(len(a.pods), len(b.pods)))
 	})
 }
 
-func schedule(resolver request.Resolver, machines []Machine, pods []*pod, pick strategy) (Outcome, []string) {
-	fleet := make([]*member, len(machines))
-	for i, machine := range machines {
-		fleet[i] = newMember(resolver, machine)
-	}
+func schedule(resolver request.Resolver, machines []Machine, pods []*submission, pick strategy) (Outcome, []string) {
+	fleet := newFleet(resolver, machines)
 	outcome := Outcome{Containers: []Container{}, Refusals: []Refusal{}}
-	for _, p := range pods {
-		m, whyNone := choose(fleet, p, pick)
+	for _, s := range pods {
+		m, whyNone := choose(fleet, s, pick)
 		if m == nil {
 			outcome.Pods.Unplaced++
 			outcome.Refusals = append(outcome.Refusals, Refusal{Refusal: *whyNone})
 			continue
 		}
-		outcome.addPod(m.Name, m.bind(p))
+		outcome.addPod(m.Name, m.bind(s.on(&m.Machine)))
 	}
 	var warnings []string
 	for _, m := range fleet {
@@ -86,18 +85,40 @@ func schedule(resolver request.Resolver, machines []Machine, pods []*pod, pick s
 }
 
 // choose returns a pod's machine, or why it has none.
-func choose(fleet []*member, p *pod, pick strategy) (*member, *status.Refusal) {
-	isFull := func(m *member) bool { return m.left() < p.RequestedMilliCPU }
-	candidates := slices.DeleteFunc(slices.Clone(fleet), isFull)
-	if len(candidates) == 0 {
-		message := fmt.Sprintf("its pod requests %dm of CPU, and no machine has that left", p.RequestedMilliCPU)
-		return nil, refusalOf(p.spec(), p.Containers[0].Name, allocator.NoRoom, message)
+func choose(fleet []*member, s *submission, pick strategy) (*member, *status.Refusal) {
+	candidates, whyNone := filter(fleet, s.spec)
+	if whyNone != nil {
+		return nil, whyNone
 	}
-	if m := pick(candidates, p); m != nil {
+	if m := pick(candidates, s); m != nil {
 		return m, nil
 	}
 	first := candidates[0]
-	refusal := first.explain(p)
-	refusal.Message = fmt.Sprintf("no machine takes it; on %s: %s", first.Name, refusal.Message)
-	return nil, &refusal
+	refusal := first.explain(s.on(&first.Machine))
+	return nil, nowhere(first.Name, refusal)
+}
+
+// filter returns the machines that pass the stock scheduler's filters, or why none does.
+func filter(fleet []*member, p *workload.Pod) ([]*member, *status.Refusal) {
+	candidates := slices.DeleteFunc(slices.Clone(fleet), func(m *member) bool { return !m.suits(p) })
+	if len(candidates) == 0 {
+		return nil, unselected(p)
+	}
+	candidates = slices.DeleteFunc(candidates, func(m *member) bool { return m.left() < p.RequestedMilliCPU })
+	if len(candidates) == 0 {
+		message := fmt.Sprintf("its pod requests %dm of CPU, and no machine has that left", p.RequestedMilliCPU)
+		return nil, refusalOf(p, p.Containers[0].Name, allocator.NoRoom, message)
+	}
+	first := candidates[0]
+	candidates = slices.DeleteFunc(candidates, func(m *member) bool { return m.kubelet.plugins.lack(p) != nil })
+	if len(candidates) == 0 {
+		return nil, nowhere(first.Name, *first.kubelet.plugins.lack(p))
+	}
+	return candidates, nil
+}
+
+// nowhere lets one machine's refusal speak for all.
+func nowhere(machine string, refusal status.Refusal) *status.Refusal {
+	refusal.Message = fmt.Sprintf("no machine takes it; on %s: %s", machine, refusal.Message)
+	return &refusal
 }

@@ -18,6 +18,7 @@ type Kubelet struct {
 	machine Machine
 	node    *node.Node
 	pools   devicePools
+	plugins pluginDevices
 }
 
 // NewKubelet returns that of a machine without pods.
@@ -26,6 +27,7 @@ func NewKubelet(resolver request.Resolver, m Machine) *Kubelet {
 		machine: m,
 		node:    node.New(m.Layout, node.Options{Resolver: resolver}),
 		pools:   devicePools{layout: m.Layout},
+		plugins: pluginDevices{all: m.Plugins},
 	}
 }
 
@@ -38,6 +40,7 @@ type Startup struct {
 	rejection   *status.Refusal                // of the whole pod, for want of devices
 	// lastingDevices are the PCI addresses of its containers, other than the init containers.
 	lastingDevices []string
+	pluginNodes    pluginNodes
 
 	next        int
 	runningInit string // the ID of the init container that runs now, if any
@@ -46,10 +49,15 @@ type Startup struct {
 // Admit gives a pod its devices and its sandbox. The pod needs a UID.
 func (k *Kubelet) Admit(pod *workload.Pod) *Startup {
 	s := &Startup{kubelet: k, containers: pod.Containers}
+	s.rejection = k.plugins.lack(pod)
+	if s.rejection != nil {
+		return s
+	}
 	k.pools, s.assignments, s.rejection = k.pools.assign(pod)
 	if s.rejection != nil {
 		return s
 	}
+	s.pluginNodes = k.plugins.take(pod)
 	for i := range pod.Containers {
 		if c := &pod.Containers[i]; c.Role != workload.Init {
 			s.lastingDevices = append(s.lastingDevices, c.Devices.PCI...)
@@ -100,10 +108,10 @@ func (s *Startup) announce(spec *workload.Container) workload.LiveContainer {
 	c.Host.Assignment = s.assignments[c.Name]
 	asks, _ := k.node.Resolve(s.sandbox.ID, &c) // its creation fails with the same error
 	if asks.Exclusive() {
-		c.Host.Locality = k.machine.locate(asks.Request.Near, c.Devices.PCI)
+		c.Host.Locality = k.machine.locate(asks.Request.Near, c.Devices.PCI, s.pluginNodes.byContainer[c.Name])
 	}
 	if asks.Exclusive() && asks.ForPod && asks.Request.Near == "" && c.Host.Locality.Nodes.Empty() {
-		c.Host.Locality = k.machine.locate("", s.lastingDevices)
+		c.Host.Locality = k.machine.locate("", s.lastingDevices, s.pluginNodes.lasting)
 	}
 	if asks.Request.Near == "" && c.Host.Locality.Nodes.Empty() {
 		c.Host.Locality.Unchosen = asksForDevice(*spec) || asks.ForPod && slices.ContainsFunc(s.containers, asksForDevice)

@@ -24,8 +24,12 @@ type member struct {
 	podsInView int
 }
 
-func newMember(resolver request.Resolver, machine Machine) *member {
-	return &member{Machine: machine, resolver: resolver, kubelet: NewKubelet(resolver, machine)}
+func newFleet(resolver request.Resolver, machines []Machine) []*member {
+	fleet := make([]*member, len(machines))
+	for i, machine := range machines {
+		fleet[i] = &member{Machine: machine, resolver: resolver, kubelet: NewKubelet(resolver, machine)}
+	}
+	return fleet
 }
 
 func (m *member) cpus() int { return m.Layout.Online().Len() }
@@ -41,8 +45,8 @@ func (m *member) try(p *pod) (fit.Fit, *status.Refusal) {
 	if _, _, refusal := m.kubelet.pools.assign(p.spec()); refusal != nil {
 		return fit.Fit{}, refusal
 	}
-	// Every pod here has started, so none of them bears on a pod that asks for no exclusive CPUs.
-	if m.view == nil || p.firstExclusive != "" && m.podsInView < len(m.pods) {
+	// Every pod here has started, so they bear on an ordinary pod only where it could overfill its pool.
+	if m.view == nil || (p.firstExclusive != "" || m.view.Divided()) && m.podsInView < len(m.pods) {
 		m.refreshView()
 	}
 	f, err := m.view.Try(p.Pod)

@@ -16,6 +16,15 @@ type Comparison struct {
 	Warnings  []string `json:"warnings,omitempty"`
 }
 
+// CountWarnings includes those of the containers that corral's scheduling has placed.
+func (c *Comparison) CountWarnings() int {
+	count := len(c.Warnings)
+	for i := range c.Containers {
+		count += len(c.Containers[i].Warnings)
+	}
+	return count
+}
+
 // An Outcome is where one way of scheduling leaves the pods.
 type Outcome struct {
 	Machines   []Usage     `json:"machines"`

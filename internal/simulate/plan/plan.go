@@ -3,9 +3,9 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/corral-nri/corral/allocator"
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/workload"
@@ -16,20 +16,37 @@ type Machine struct {
 	Name    string
 	Layout  *allocator.Layout
 	Devices Devices
+	// Labels are nil if they are not known. No pod's node selector is held against such a machine.
+	Labels map[string]string
+	// Plugins are its device plugins. A pod may have any amount of a resource that is not among them.
+	Plugins Plugins
 }
 
 // Place starts the pods in their order, and reports where they end up.
 func Place(resolver request.Resolver, m Machine, specs []workload.Pod) *status.Report {
-	pods, warnings := submit(resolver, m.Layout, specs)
+	pods, warnings := submit(resolver, []Machine{m}, specs)
 	kubelet := NewKubelet(resolver, m)
 	refusals := []status.Refusal{}
-	for _, p := range pods {
-		refusals = append(refusals, p.startOn(kubelet)...)
+	for _, s := range pods {
+		if !m.suits(s.spec) {
+			refusals = append(refusals, *unselected(s.spec))
+			continue
+		}
+		refusals = append(refusals, s.on(&m).startOn(kubelet)...)
 	}
 	report := asPlan(kubelet.Report())
 	report.Refusals = refusals
 	report.Warnings = append(warnings, report.Warnings...)
 	return report
+}
+
+// WarningsOf returns all the warnings of a report: its pool file's, its own and its containers'.
+func WarningsOf(report *status.Report) []string {
+	warnings := slices.Concat(report.Config.Warnings, report.Warnings)
+	for i := range report.Containers {
+		warnings = append(warnings, report.Containers[i].Warnings...)
+	}
+	return warnings
 }
 
 // asPlan takes out of a node's report what only a real node has, and warns of crowded pools.
@@ -45,10 +62,10 @@ func asPlan(report *status.Report) *status.Report {
 		}
 	}
 	for _, p := range report.Pools {
-		if p.Type == config.Shared && p.RequestedMilliCPU > 1000*int64(p.CPUs.Len()) {
+		if p.ExcessMilliCPU > 0 {
 			report.Warnings = append(report.Warnings, fmt.Sprintf(
 				"the containers of pool %q request %dm, more than its %d CPUs; they would run, but compete",
-				p.Name, p.RequestedMilliCPU, p.CPUs.Len()))
+				p.Name, 1000*int64(p.CPUs.Len())+p.ExcessMilliCPU, p.CPUs.Len()))
 		}
 	}
 	return report

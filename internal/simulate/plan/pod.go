@@ -24,29 +24,70 @@ type pod struct {
 	firstExclusive string
 }
 
+// A submission is a pod as each layout of the machines that suit it would have it.
+type submission struct {
+	spec     *workload.Pod
+	byLayout map[*allocator.Layout]*pod
+}
+
+// on needs a machine that suits the pod.
+func (s *submission) on(m *Machine) *pod { return s.byLayout[m.Layout] }
+
 // submit does for each pod what the API server and the webhook would. The warnings
 // are of what a daemon cannot see, since NRI shows it one container at a time.
-func submit(resolver request.Resolver, layout *allocator.Layout, specs []workload.Pod) ([]*pod, []string) {
-	var pods []*pod
-	var warnings []string
-	warned := map[string]bool{} // replicas repeat the mistake
-	for i, spec := range specs {
-		spec.UID = strconv.Itoa(i)
-		spec.Annotations = stamped(spec.Annotations, resolver.Stamps(layout.Config(), &spec))
-		p := &pod{Pod: fit.NewPod(resolver, spec)}
-		p.note(p.Requests(layout, workload.NodeHints{}))
-		for _, finding := range resolver.Check(layout.Config(), &spec) {
-			switch {
-			case finding.Kind == request.Invalid:
-				p.denial = refusalOf(&spec, spec.Containers[0].Name, allocator.BadRequest, finding.Message)
-			case !warned[finding.Message]:
-				warned[finding.Message] = true
-				warnings = append(warnings, fmt.Sprintf("%s/%s: %s", spec.Namespace, spec.Name, finding.Message))
+func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod) ([]*submission, []string) {
+	var submissions []*submission
+	var warnings podWarnings
+	for i := range specs {
+		s := &submission{spec: &specs[i], byLayout: map[*allocator.Layout]*pod{}}
+		for j := range machines {
+			m := &machines[j]
+			if s.on(m) != nil || !m.suits(s.spec) {
+				continue
 			}
+			p, doubts := review(resolver, m.Layout, specs[i], strconv.Itoa(i))
+			s.byLayout[m.Layout] = p
+			warnings.add(s.spec, doubts...)
+			warnings.add(s.spec, m.doubtSelector(s.spec)...)
 		}
-		pods = append(pods, p)
+		submissions = append(submissions, s)
 	}
-	return pods, warnings
+	return submissions, warnings.list
+}
+
+// review returns a pod as the webhook passes it on, with what it would warn of.
+func review(resolver request.Resolver, layout *allocator.Layout, spec workload.Pod, uid string) (*pod, []string) {
+	spec.UID = uid
+	spec.Annotations = stamped(spec.Annotations, resolver.Stamps(layout.Config(), &spec))
+	p := &pod{Pod: fit.NewPod(resolver, spec)}
+	p.note(p.Requests(layout, workload.NodeHints{}))
+	var doubts []string
+	for _, finding := range resolver.Check(layout.Config(), &spec) {
+		if finding.Kind == request.Invalid {
+			p.denial = refusalOf(&spec, spec.Containers[0].Name, allocator.BadRequest, finding.Message)
+		} else {
+			doubts = append(doubts, finding.Message)
+		}
+	}
+	return p, doubts
+}
+
+// podWarnings has each message once, since replicas repeat a mistake.
+type podWarnings struct {
+	list []string
+	seen map[string]bool
+}
+
+func (w *podWarnings) add(p *workload.Pod, messages ...string) {
+	if w.seen == nil {
+		w.seen = map[string]bool{}
+	}
+	for _, message := range messages {
+		if !w.seen[message] {
+			w.seen[message] = true
+			w.list = append(w.list, fmt.Sprintf("%s/%s: %s", p.Namespace, p.Name, message))
+		}
+	}
 }
 
 // stamped leaves its arguments alone, since replicas share their annotations.

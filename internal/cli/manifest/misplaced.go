@@ -1,0 +1,63 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/corral-nri/corral/internal/base/suggest"
+	"github.com/corral-nri/corral/internal/base/yamldoc"
+	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/request/volcano"
+)
+
+// placingPrefixes start the annotations and labels that ask for CPUs, which count only on a pod.
+var placingPrefixes = []string{
+	request.Domain + "/",
+	volcano.PolicyKey,
+	"nokia.k8s.io/cpus",
+	"koordinator.sh/qosclass",
+	"scheduling.koordinator.sh/resource-spec",
+	"katalyst.kubewharf.io/qos_level",
+}
+
+// A misplacement is an annotation or a label that has no effect where it is.
+type misplacement struct {
+	entry   yamldoc.Value
+	message string // which follows the name of its object
+}
+
+// findMisplaced finds what is written around an object's templates, and in none of them. sets has their pods.
+func findMisplaced(templates []podTemplate, sets []podSet) (found []misplacement) {
+	onPods := map[string]bool{}
+	for i := range sets {
+		for key := range sets[i].pod.Annotations {
+			onPods[key] = true
+		}
+		for key := range sets[i].pod.Labels {
+			onPods[key] = true
+		}
+	}
+	const message = "has the %s %s outside its pod template, where it does nothing; move it to the template's metadata"
+	for _, t := range templates {
+		for _, parent := range t.parents {
+			metadata := parent.Quiet().Get("metadata")
+			for _, noun := range []string{"annotation", "label"} {
+				for _, entry := range metadata.Get(noun + "s").Entries() {
+					if onPods[entry.Key] || !asksForCPUs(entry.Key) {
+						continue
+					}
+					onPods[entry.Key] = true // once for all the templates
+					text := fmt.Sprintf(message, noun, suggest.Quote(entry.Key))
+					found = append(found, misplacement{entry: entry, message: text})
+				}
+			}
+		}
+	}
+	return found
+}
+
+func asksForCPUs(key string) bool {
+	lower := strings.ToLower(key)
+	return slices.ContainsFunc(placingPrefixes, func(prefix string) bool { return strings.HasPrefix(lower, prefix) })
+}
