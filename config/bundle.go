@@ -16,12 +16,12 @@ const chartConfigMap = "corral-pools"
 
 // Bundle is what a pool file, the chart's values or a stream of Kubernetes objects holds for corral.
 type Bundle struct {
-	Files   []*Config   // none if any has an error
-	Foreign []ConfigMap // another project's, which a dialect reads
+	Files   []*Config // none if any has an error
+	Foreign []DataMap // another project's, which a dialect reads
 }
 
-// ConfigMap is a ConfigMap as a manifest has it.
-type ConfigMap struct {
+// DataMap is the name and the data of a ConfigMap in a manifest.
+type DataMap struct {
 	Name  string
 	Data  map[string]string
 	Lines map[string]int // of each key
@@ -29,7 +29,7 @@ type ConfigMap struct {
 
 // ParseBundle finds the pool files in the forms in which they are deployed: bare, in a ConfigMap, in the chart's
 // values, or among other objects, as Helm renders them. It sets aside the ConfigMaps for which isForeign holds.
-func ParseBundle(name string, data []byte, isForeign func(ConfigMap) bool) (Bundle, Problems) {
+func ParseBundle(name string, data []byte, isForeign func(DataMap) bool) (Bundle, Problems) {
 	if len(data) > MaxBundleBytes {
 		message := fmt.Sprintf("the input is larger than %d MiB; give only corral's part of it", MaxBundleBytes>>20)
 		return Bundle{}, Problems{{Message: message}}
@@ -73,8 +73,8 @@ func kindOf(object yamldoc.Value) string {
 }
 
 func searchObjects(
-	report *yamldoc.Report, objects []yamldoc.Value, isForeign func(ConfigMap) bool,
-) (foreign []ConfigMap, files []parsedFile) {
+	report *yamldoc.Report, objects []yamldoc.Value, isForeign func(DataMap) bool,
+) (foreign []DataMap, files []parsedFile) {
 	var ofChart, withPools []yamldoc.Value
 	for _, object := range objects {
 		if !isObject(object) {
@@ -110,8 +110,8 @@ func searchObjects(
 	return foreign, files
 }
 
-func readConfigMap(object yamldoc.Value) ConfigMap {
-	configMap := ConfigMap{
+func readConfigMap(object yamldoc.Value) DataMap {
+	configMap := DataMap{
 		Name:  object.Get("metadata").Get("name").Text(),
 		Data:  map[string]string{},
 		Lines: map[string]int{},
@@ -126,7 +126,7 @@ func readConfigMap(object yamldoc.Value) ConfigMap {
 	return configMap
 }
 
-func (c ConfigMap) hasPoolFile() bool {
+func (c DataMap) hasPoolFile() bool {
 	hasPools := func(document yamldoc.Value) bool { return document.Has("pools") }
 	for key, text := range c.Data {
 		if key == "pools.yaml" || strings.HasPrefix(key, poolerFilePrefix) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -8,7 +9,7 @@ import (
 )
 
 func parseBundle(text string) (Bundle, Problems) {
-	return ParseBundle("input", []byte(text), func(c ConfigMap) bool { return c.Name == "foreign" })
+	return ParseBundle("input", []byte(text), func(c DataMap) bool { return c.Name == "foreign" })
 }
 
 const (
@@ -83,5 +84,15 @@ func TestValuesWithoutPoolFiles(t *testing.T) {
 		if (len(problems) == 0) != (want == "") || want != "" && !strings.Contains(problems[0].Message, want) {
 			t.Errorf("%q has the warnings %v, want %q", text, problems, want)
 		}
+	}
+}
+
+func TestTheChartsOwnFilesAreRead(t *testing.T) {
+	for path, files := range map[string]int{"../contrib/corral.yaml": 1, "../contrib/helm/corral/values.yaml": 0} {
+		text, err := os.ReadFile(path)
+		assert.OK(t, err)
+		bundle, problems := parseBundle(string(text))
+		assert.Equal(t, "the problems of "+path, problems, nil)
+		assert.Equal(t, "the pool files of "+path, len(bundle.Files), files)
 	}
 }

@@ -34,7 +34,7 @@ func isChartValues(root yamldoc.Value) bool {
 	return slices.ContainsFunc(entries, isFile) || slices.ContainsFunc(chartKeys, root.Has)
 }
 
-// unwrapChartValues returns the files that the chart would put in its ConfigMap. The other values are for Helm to check.
+// unwrapChartValues returns the files that the chart would put in its ConfigMap. Helm checks the other values.
 func unwrapChartValues(root yamldoc.Value) (files []parsedFile, warnings Problems) {
 	pools := root.Get("pools")
 	for _, entry := range byKey(pools.Entries()) {

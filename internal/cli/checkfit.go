@@ -8,14 +8,15 @@ import (
 )
 
 // checkPoolFiles returns the problems that pool files, sound in themselves, have on the machines.
-func checkPoolFiles(files []*config.Config, labels map[string]string, machines []machine) config.Problems {
+// labels are by the machines' names.
+func checkPoolFiles(files []*config.Config, labels map[string]map[string]string, machines []machine) config.Problems {
 	if files == nil {
 		return nil
 	}
 	var problems config.Problems
 	switch {
 	case len(labels) > 0:
-		problems = checkSelected(files, labels, machines)
+		problems = onEach(machines, func(m machine) config.Problems { return checkSelected(files, labels[m.name], m) })
 	case len(files) == 1:
 		problems = checkFile(files[0], machines)
 	default:
@@ -24,8 +25,8 @@ func checkPoolFiles(files []*config.Config, labels map[string]string, machines [
 	return append(problems, onEach(machines, machine.notes)...)
 }
 
-// checkSelected checks the file that machines with these labels get.
-func checkSelected(files []*config.Config, labels map[string]string, machines []machine) config.Problems {
+// checkSelected checks the file that a machine with these labels gets.
+func checkSelected(files []*config.Config, labels map[string]string, m machine) config.Problems {
 	file, err := config.Select(files, labels)
 	switch {
 	case err != nil:
@@ -34,7 +35,7 @@ func checkSelected(files []*config.Config, labels map[string]string, machines []
 		const message = "no nodeSelector matches the labels, so such a node gets the default pools; check --node-label"
 		return config.Problems{{Message: message, Warning: true}}
 	}
-	return checkFile(file, machines)
+	return m.misfits(file)
 }
 
 // checkUnmatched is for several files when it is not known which is for which machine. Each file is checked on the

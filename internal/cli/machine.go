@@ -27,7 +27,7 @@ type machine struct {
 func readMachine(flags *hostFlags, root string, useExample bool) (machine, error) {
 	if useExample {
 		hardware, _ := example.Server()
-		return machine{Machine: hardware, host: host{Paths: flags.given}, example: true}, nil
+		return machine{Machine: hardware, name: root, host: host{Paths: flags.given}, example: true}, nil
 	}
 	h, err := flags.findMachine(root)
 	if err != nil {

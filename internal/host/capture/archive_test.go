@@ -118,3 +118,8 @@ func TestInterfacesInACircleHaveNoNode(t *testing.T) {
 	assert.OK(t, err)
 	assert.Equal(t, "the node", node, -1)
 }
+
+func TestMoreNodesThanAKernelHasAreRefused(t *testing.T) {
+	_, err := topology.Read(exampleHost(t, map[string]string{nodeDir + "/online": "0-8000"}))
+	assert.Mentions(t, err, "has 8001 nodes")
+}

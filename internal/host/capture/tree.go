@@ -11,7 +11,7 @@ import (
 	"slices"
 )
 
-// The limits on an archive. A machine with 1,024 CPUs has about 30,000 entries, and less than 1 MiB in them.
+// The limits on an archive. A capture has up to about 40 entries for each CPU.
 const (
 	maxEntries      = 200_000
 	maxContentBytes = 32 << 20

@@ -16,7 +16,7 @@ var unreadKeys = []string{
 }
 
 // IsConfigMap knows Koordinator's ConfigMap by its usual name, or by any of its keys.
-func IsConfigMap(c config.ConfigMap) bool {
+func IsConfigMap(c config.DataMap) bool {
 	has := func(key string) bool {
 		_, found := c.Data[key]
 		return found
@@ -34,7 +34,7 @@ func noteOfOtherKey(key string) string {
 }
 
 // Check reports on Koordinator's ConfigMap. onHost tells of the settings that the host cannot honour.
-func Check(c config.ConfigMap, onHost func(*config.Colocation) []string) (problems config.Problems) {
+func Check(c config.DataMap, onHost func(*config.Colocation) []string) (problems config.Problems) {
 	parsed, rejections := Config{}.Update(c.Data)
 	for _, r := range rejections {
 		problems = append(problems, config.Problem{Line: c.Lines[r.Key], Message: r.Key + ": " + r.Err.Error()})
