@@ -9,9 +9,6 @@ import (
 	"github.com/corral-nri/corral/internal/status"
 )
 
-// awayAfter outlasts a restart of the daemon or the runtime, and a handover.
-const awayAfter = 30 * time.Second
-
 // A presence is whether corral places the node's containers.
 type presence int
 
@@ -24,15 +21,16 @@ const (
 
 // A sighting is what the agent knows of the daemon at one moment.
 type sighting struct {
-	report *status.Report // of its own daemon, or nil
-	heard  bool           // whether any daemon answers
-	time   time.Time
+	report    *status.Report // of its own daemon, or nil
+	heard     bool           // whether any daemon answers
+	nodeReady bool
+	time      time.Time
 }
 
 func (a *agent) sighting() sighting {
 	// A report is stored before it counts as heard, so this order never takes an old one for new.
 	heard := a.heard.Load()
-	return sighting{report: a.report.Load(), heard: heard, time: time.Now()}
+	return sighting{report: a.report.Load(), heard: heard, nodeReady: client.IsReady(a.node()), time: time.Now()}
 }
 
 // A lookout tells an outage from a restart. Each loop that needs one has its own.
@@ -51,10 +49,13 @@ func (l *lookout) judge(s sighting) presence {
 	case s.report != nil && s.heard && s.report.Mode == status.Active && s.report.Connected:
 		l.missedSince = time.Time{}
 		return present
+	case !s.nodeReady: // it gets no new pods anyway, and its kubelet may be about to start
+		l.missedSince = time.Time{}
+		return undecided
 	case l.missedSince.IsZero():
 		l.missedSince = s.time
 	}
-	if s.time.Sub(l.missedSince) < awayAfter {
+	if s.time.Sub(l.missedSince) < mark.ReadyGrace {
 		return undecided
 	}
 	return away

@@ -19,9 +19,6 @@ import (
 // NodePods selects the pods of corral's DaemonSet.
 const NodePods = "app.kubernetes.io/name=corral,app.kubernetes.io/component=node"
 
-// grace outlasts the replacement of a node's pod.
-const grace = 30 * time.Second
-
 type janitor struct {
 	api   *client.Client
 	nodes *client.Mirror[*corev1.Node]
@@ -65,7 +62,7 @@ type roll struct {
 	missedSince map[string]time.Time
 }
 
-// call returns the nodes whose agent has been gone for the whole grace.
+// call returns the nodes that have been ready, but without their agent, for the whole grace.
 func (r *roll) call(nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) (abandoned []*corev1.Node) {
 	attended := make(map[string]bool, len(pods))
 	for _, pod := range pods {
@@ -75,7 +72,7 @@ func (r *roll) call(nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) (ab
 	}
 	missedSince := map[string]time.Time{}
 	for _, node := range nodes {
-		if attended[node.Name] || !hasHadAgent(node) {
+		if attended[node.Name] || !hasHadAgent(node) || !client.IsReady(node) {
 			continue
 		}
 		since, missedBefore := r.missedSince[node.Name]
@@ -83,7 +80,7 @@ func (r *roll) call(nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) (ab
 			since = now
 		}
 		missedSince[node.Name] = since
-		if now.Sub(since) >= grace {
+		if now.Sub(since) >= mark.ReadyGrace {
 			abandoned = append(abandoned, node)
 		}
 	}
@@ -103,7 +100,8 @@ func trimNode(node *corev1.Node) {
 	node.Labels = map[string]string{mark.ReadyLabel: node.Labels[mark.ReadyLabel]}
 	node.Annotations = map[string]string{units.ThreadsAnnotation: node.Annotations[units.ThreadsAnnotation]}
 	node.Spec = corev1.NodeSpec{}
-	node.Status = corev1.NodeStatus{}
+	isOther := func(c corev1.NodeCondition) bool { return c.Type != corev1.NodeReady }
+	node.Status = corev1.NodeStatus{Conditions: slices.Clone(slices.DeleteFunc(node.Status.Conditions, isOther))}
 }
 
 func trimPod(pod *corev1.Pod) {

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/kube/units"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 )
@@ -14,6 +15,10 @@ func nodeOf(name, threads string) *corev1.Node {
 	node := &corev1.Node{}
 	node.Name = name
 	node.Annotations = map[string]string{units.ThreadsAnnotation: threads}
+	node.Status.Conditions = []corev1.NodeCondition{
+		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse},
+		{Type: corev1.NodeReady, Status: corev1.ConditionTrue},
+	}
 	trimNode(node)
 	return node
 }
@@ -27,6 +32,8 @@ func podOn(node string, daemonReady, agentReady bool) *corev1.Pod {
 }
 
 func TestOnlyNodesThatCorralHasGoneFromAreCleared(t *testing.T) {
+	down := nodeOf("down", "2")
+	down.Status.Conditions[0].Status = corev1.ConditionUnknown
 	nodes := []*corev1.Node{
 		nodeOf("no pod", "2"),
 		nodeOf("dead pod", "2"),
@@ -34,6 +41,7 @@ func TestOnlyNodesThatCorralHasGoneFromAreCleared(t *testing.T) {
 		nodeOf("agent only", "2"),
 		nodeOf("upgrading", "2"),
 		nodeOf("labelled by hand", ""),
+		down,
 	}
 	pods := []*corev1.Pod{
 		podOn("dead pod", false, false),
@@ -45,7 +53,7 @@ func TestOnlyNodesThatCorralHasGoneFromAreCleared(t *testing.T) {
 	var r roll
 	start := time.Now()
 	assert.Equal(t, "at once", r.call(nodes, pods, start), nil)
-	assert.Equal(t, "after the grace", r.call(nodes, pods, start.Add(grace)), nodes[:2])
+	assert.Equal(t, "after the grace", r.call(nodes, pods, start.Add(mark.ReadyGrace)), nodes[:2])
 }
 
 func TestEachReplacementGetsTheWholeGrace(t *testing.T) {
@@ -53,7 +61,7 @@ func TestEachReplacementGetsTheWholeGrace(t *testing.T) {
 	var r roll
 	start := time.Now()
 	r.call(nodes, nil, start)
-	r.call(nodes, []*corev1.Pod{podOn("n", true, true)}, start.Add(grace/2))
-	assert.Equal(t, "as the second begins", r.call(nodes, nil, start.Add(grace)), nil)
-	assert.Equal(t, "a grace later", r.call(nodes, nil, start.Add(2*grace)), nodes)
+	r.call(nodes, []*corev1.Pod{podOn("n", true, true)}, start.Add(time.Second))
+	assert.Equal(t, "as the second begins", r.call(nodes, nil, start.Add(mark.ReadyGrace)), nil)
+	assert.Equal(t, "a grace later", r.call(nodes, nil, start.Add(2*mark.ReadyGrace)), nodes)
 }

@@ -104,7 +104,7 @@ func (u *uninstaller) leave(ctx context.Context, node *corev1.Node, daemon *core
 		// Another corral, or another manager, may have the node by now.
 		u.record(ctx, node, errors.New("corral once ran here, but has no pod here now"))
 	case daemon == nil:
-	case !ready(node):
+	case !client.IsReady(node):
 		releaseErr = errors.New("it is not ready")
 	case daemon.Status.Phase != corev1.PodRunning:
 		releaseErr = fmt.Errorf("corral's pod %s is %s", daemon.Name, daemon.Status.Phase)
@@ -113,15 +113,6 @@ func (u *uninstaller) leave(ctx context.Context, node *corev1.Node, daemon *core
 	}
 	withdrawErr := u.withdraw(ctx, node.Name, daemon != nil)
 	return errors.Join(unmarkErr, releaseErr, withdrawErr)
-}
-
-func ready(node *corev1.Node) bool {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition.Status == corev1.ConditionTrue
-		}
-	}
-	return false
 }
 
 // unmark lets a node's pods start without corral in their next sandbox, as after a reboot.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,15 +19,13 @@ const (
 	conditionOfPins   = "corral.nri.io/Placed"
 )
 
-func (e *env) waitReadyLabel(node, want string) {
+func (e *env) readyLabelOf(node string) string {
 	e.t.Helper()
-	e.eventually(func() error {
-		var found struct {
-			Metadata struct{ Labels map[string]string }
-		}
-		e.ok(e.Get(e.ctx, "/api/v1/nodes/"+node, &found))
-		return equal("the label of "+node, found.Metadata.Labels[labelOfReadyNodes], want)
-	})
+	var found struct {
+		Metadata struct{ Labels map[string]string }
+	}
+	e.ok(e.Get(e.ctx, "/api/v1/nodes/"+node, &found))
+	return found.Metadata.Labels[labelOfReadyNodes]
 }
 
 // pinsOf returns the status and the message of a pod's condition, or "".
@@ -60,7 +59,7 @@ func TestReadyLabelIsOnlyWhereCorralRuns(t *testing.T) {
 		e.afterwards(func() { e.ok(e.Do(e.ctx, http.MethodDelete, "/api/v1/nodes/"+name, nil, nil)) })
 	}
 	e.ok(e.Do(e.ctx, http.MethodPatch, nodePath, object{"metadata": label(nil)}, nil))
-	e.waitReadyLabel(cluster.Node, "true")
+	e.eventually(func() error { return equal("the label", e.readyLabelOf(cluster.Node), "true") })
 
 	send := e.asAgent()
 	e.ok(send(http.MethodPatch, nodePath, object{"metadata": label(nil)}))
@@ -76,16 +75,25 @@ func TestReadyLabelIsOnlyWhereCorralRuns(t *testing.T) {
 		long(t, "it waits out the janitor's grace")
 		e := *e
 		e.t = t
-		e.waitReadyLabel("gone", "")
-		e.waitReadyLabel("by-hand", "true")
+		// The test's two nodes have no kubelet, so it keeps them ready itself.
+		for start := time.Now(); e.readyLabelOf("gone") != ""; time.Sleep(2 * time.Second) {
+			require.Less(t, time.Since(start), 5*time.Minute, "the label has stayed")
+			ready := object{"type": "Ready", "status": "True", "lastHeartbeatTime": time.Now().Format(time.RFC3339)}
+			beat := object{"status": object{"conditions": []object{ready}}}
+			e.ok(e.Do(e.ctx, http.MethodPatch, "/api/v1/nodes/gone/status", beat, nil))
+			e.ok(e.Do(e.ctx, http.MethodPatch, "/api/v1/nodes/by-hand/status", beat, nil))
+		}
+		require.Equal(t, "true", e.readyLabelOf("by-hand"))
 	})
 }
 
 func TestAPodShowsItsCPUsThroughResizesAndRestarts(t *testing.T) {
 	e := newEnv(t)
+	withRule := object{"rule.yaml": "pools: {}\nrules: [{match: {labels: {app: db}, wholeCPUs: true}, use: exclusive}]"}
+	e.usePools("rule.yaml", withRule)
 	claim := object{"conditions": []object{{"type": conditionOfPins, "status": "True", "message": "app: CPUs 1"}}}
 	web := e.create(podOf("web", nil, container("web", "100m")).with("status", claim))
-	db := e.run(podOf("db", object{"corral.nri.io/pod": "exclusive"}, container("app", "1")))
+	db := e.run(podOf("db", nil, container("app", "1")))
 	cpus := e.grant(db, "app", 1)
 	var pinned string
 	e.eventually(func() error {
@@ -97,8 +105,12 @@ func TestAPodShowsItsCPUsThroughResizesAndRestarts(t *testing.T) {
 	require.ErrorContains(t, e.asAgent()(http.MethodPatch, e.path("pods", db, "status"), moved), "but the condition")
 
 	resizeTo := func(cpu string) {
-		e.ok(e.resize(db, object{"requests": object{"cpu": cpu}, "limits": object{"cpu": cpu}}))
+		to := object{"requests": object{"cpu": cpu}, "limits": object{"cpu": cpu}}
+		e.eventually(func() error { return e.resize(db, to) })
 	}
+	// While it knows the rule, the webhook denies a resize that unpins.
+	e.writePools(object{"none.yaml": "pools: {}"})
+	e.waitPoolFile("none.yaml")
 	resizeTo("900m")
 	e.waitPins(db, "False app: not pinned")
 	require.Equal(t, "Warning", e.event("Pod", db, "Unpinned", "it requests 900m").Type)
@@ -109,6 +121,8 @@ func TestAPodShowsItsCPUsThroughResizesAndRestarts(t *testing.T) {
 	e.inCorral("rollout", "restart", "daemonset/corral")
 	e.containerID(cluster.Namespace, "corral", old)
 	e.ok(e.WaitCorral(e.ctx))
+	e.writePools(withRule)
+	e.waitPoolFile("rule.yaml")
 	resizeTo("1")
 	e.event("Pod", db, "Repinned", "is pinned again")
 	e.waitPins(db, strings.Replace(pinned, "CPUs "+cpus.String(), "CPUs "+e.now(db, "app"), 1))

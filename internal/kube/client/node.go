@@ -11,3 +11,16 @@ func TrimNode(n *corev1.Node) {
 		NodeInfo:    corev1.NodeSystemInfo{BootID: n.Status.NodeInfo.BootID},
 	}
 }
+
+// IsReady reports whether a node's kubelet and runtime are up. It accepts nil.
+func IsReady(n *corev1.Node) bool {
+	if n == nil {
+		return false
+	}
+	for _, condition := range n.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return false
+}
