@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 )
 
@@ -64,4 +67,17 @@ func TestBadPoolsAreDenied(t *testing.T) {
 		_, err = ask(t, p, "/pools", configMap(file), configMap(file))
 		assert.Equal(t, "an update that leaves the files alone", err, nil)
 	}
+}
+
+func TestReviewsAreCountedByResult(t *testing.T) {
+	routes := &Routes{}
+	routes.ReviewPools()
+	for _, data := range []string{`{"pools.yaml": "pools: {}"}`, `{"pools.yaml": "?"}`, `{"pools.yaml": ""}`} {
+		body := strings.NewReader(`{"request": {"object": {"data": ` + data + `}}}`)
+		routes.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/pools", body))
+	}
+	page := httptest.NewRecorder()
+	scrape.Handler(routes.Metrics.AddTo).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	assert.Mentions(t, errors.New(page.Body.String()),
+		`route="pools",result="allowed"} 1`, `result="denied"} 2`, `result="failed"} 0`, "review_seconds_count 3")
 }
