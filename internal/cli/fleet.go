@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/corral-nri/corral/allocator"
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/request/all"
 	"github.com/corral-nri/corral/internal/simulate/plan"
 	"github.com/corral-nri/corral/internal/workload"
@@ -45,8 +44,8 @@ type site struct {
 	plugins plan.Plugins
 }
 
-// layOut lays the pool file on each machine, and returns its warnings too.
-func (f *fleetFlags) layOut(poolFile string) ([]site, []string, error) {
+// layOut lays its pool file on each machine, and returns the warnings too.
+func (f *fleetFlags) layOut(pools poolFiles) (sites []site, warnings []string, err error) {
 	if f.count < 1 || f.count > maxMachines/len(f.hostRoots) {
 		return nil, nil, fmt.Errorf("--machines is %d; a plan takes from 1 to %d machines in all", f.count, maxMachines)
 	}
@@ -58,8 +57,6 @@ func (f *fleetFlags) layOut(poolFile string) ([]site, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var sites []site
-	var warnings []string
 	for i, root := range f.hostRoots {
 		if slices.Contains(f.hostRoots[:i], root) {
 			return nil, nil, fmt.Errorf(
@@ -73,9 +70,9 @@ func (f *fleetFlags) layOut(poolFile string) ([]site, []string, error) {
 		if len(f.hostRoots) > 1 {
 			where = "on " + root + ": "
 		}
-		layout, problems := loadLayout(m, poolFile, labels[root])
+		layout, problems := pools.layOut(m, labels[root])
 		if err := problems.Err(); err != nil {
-			return nil, nil, fmt.Errorf("%s%s: %w", where, poolFile, err)
+			return nil, nil, fmt.Errorf("%s%s: %w", where, pools.name, err)
 		}
 		for _, p := range slices.Concat(m.notes(), problems) {
 			warnings = append(warnings, where+p.String())
@@ -126,19 +123,4 @@ func (f *fleetFlags) name(root string, n int) string {
 		return fmt.Sprintf("%s#%d", root, n+1)
 	}
 	return root
-}
-
-// loadLayout reads a pool file, if one is named, and lays it on a machine. The
-// layout is nil if the file has an error in itself.
-func loadLayout(m machine, path string, labels map[string]string) (*allocator.Layout, config.Problems) {
-	cfg := config.Default()
-	problems := config.Problems{}
-	if path != "" {
-		cfg, problems = config.LoadFor(path, labels)
-	}
-	if cfg == nil {
-		return nil, problems
-	}
-	layout, misfits := fit(m, cfg)
-	return layout, inLineOrder(append(problems, misfits...))
 }

@@ -87,11 +87,18 @@ func (f *planFlags) read(stdin io.Reader, paths []string) (in planInput, err err
 		return in, fmt.Errorf("--namespace %s is no namespace's name; use lower-case letters, digits and -",
 			suggest.Quote(f.manifests.Namespace))
 	}
-	sites, poolWarnings, err := f.fleet.layOut(f.poolFile)
+	if f.poolFile == "-" && slices.Contains(paths, "-") {
+		return in, errors.New("standard input cannot be both --config and a manifest; put one of them in a file")
+	}
+	pools, err := loadPoolFiles(f.poolFile, stdin)
 	if err != nil {
 		return in, err
 	}
-	in.poolWarnings = poolWarnings
+	sites, onMachines, err := f.fleet.layOut(pools)
+	if err != nil {
+		return in, err
+	}
+	in.poolWarnings = slices.Concat(pools.warnings, onMachines)
 	in.pods, in.manifestWarnings, err = f.loadPods(stdin, paths)
 	if err != nil {
 		return in, err
