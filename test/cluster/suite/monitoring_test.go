@@ -54,9 +54,10 @@ func TestPrometheusAnswersEveryQuery(t *testing.T) {
 	e.waitValue(prometheus, `ALERTS{alertname="CorralRestartWouldFail", alertstate="firing"}`, "1")
 	shown := e.runMonitoringExample("corral status")
 	require.Regexp(t, `Node +`+cluster.Node, shown)
-	require.Regexp(t, `A restart would refuse\s+\S+ `+e.namespace+`/db/app: `, shown)
+	require.Regexp(t, `A restart would refuse\s+-\s+`+e.namespace+`/db/app: `, shown)
 	require.Contains(t, shown, `pool "shared" is overfilled`)
-	e.waitValue(prometheus, `count(ALERTS{alertname=~"Corral(Down|Agent.*|Webhook.*|Certificate.*)"}) or vector(0)`, "0")
+	const falseAlarms = `ALERTS{alertname=~".*(Down|CutOff|Rejected|Expiring)"}`
+	e.waitValue(prometheus, "absent("+falseAlarms+")", "1")
 }
 
 func (e *env) readRepoFile(path string) string {
