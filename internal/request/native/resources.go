@@ -79,7 +79,7 @@ func findIdleUnits(resolver request.Resolver, cfg *config.Config, pod *workload.
 
 func describeIdleUnits(container, pool string) request.Finding {
 	resource := resourcePrefix + pool
-	message := fmt.Sprintf("container %.64q has the resource %.80q, but no container of the pod would run in such a pool; "+
+	message := fmt.Sprintf("container %.64q has the resource %.80q, but none of its pod would run in such a pool; "+
 		"remove the resource, or name the pool in the annotation %s%.64s", container, resource, ContainerPrefix, container)
 	return request.Finding{Kind: request.Invalid, Key: resource, Message: message}
 }

@@ -19,8 +19,8 @@ import (
 // PoolFiles are those that the nodes take turns to have.
 var PoolFiles = []string{
 	"pools: {}",
-	"pools: {shared: {type: shared, min: 4}}",
-	"pools: {exclusive: {type: exclusive, maxPerNamespace: 24}}",
+	"pools: {shared: {type: shared, min: 4}, exclusive: {type: exclusive, allowUnrequested: true}}",
+	"pools: {exclusive: {type: exclusive, maxPerNamespace: 24, allowUnrequested: true}}",
 	"pools: {exclusive: {type: exclusive, hold: pod}}\nrules: [{match: {labels: {pinned: 'yes'}}, use: exclusive}]",
 }
 

@@ -106,14 +106,14 @@ func (l *life) newPoolFile() poolFile {
 	text := "pools:\n"
 	text += "  " + marker + ": {type: shared}\n"
 	text += "  web: {type: shared" + webSize + "}\n"
-	text += "  held: {type: exclusive, hold: pod}\n"
+	text += "  held: {type: exclusive, hold: pod, allowUnrequested: true}\n"
 	if !l.oneIn(4) {
 		isolated := !l.r.Machine.Isolated.IsEmpty() && l.oneIn(2)
 		size, _ := l.newPoolSize(cores)
 		if isolated {
 			size = ", cpus: isolated"
 		}
-		text += "  rt: {type: exclusive" + size + "}\n"
+		text += "  rt: {type: exclusive, allowUnrequested: true" + size + "}\n"
 	}
 	if l.oneIn(2) {
 		text += "rules:\n  - {match: {container: " + ruledName + "}, use: exclusive}\n"
