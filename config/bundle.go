@@ -17,6 +17,7 @@ const chartConfigMap = "corral-pools"
 // Bundle is what a pool file, the chart's values or a stream of Kubernetes objects holds for corral.
 type Bundle struct {
 	Files   []*Config // none if any has an error
+	Bare    bool      // it is one pool file, in no ConfigMap or values
 	Foreign []DataMap // another project's, which a dialect reads
 }
 
@@ -47,6 +48,7 @@ func ParseBundle(name string, data []byte, isForeign func(DataMap) bool) (Bundle
 	case len(data) > MaxFileBytes:
 		report.Addf(0, "%s", tooLarge)
 	default:
+		bundle.Bare = true
 		files = []parsedFile{{File: File{Name: name, Text: string(data)}, root: onlyDocument(documents)}}
 	}
 	set := readFiles(&report, files)

@@ -41,6 +41,7 @@ func TestPoolFileIsFoundInEachForm(t *testing.T) {
 				bundle, problems := parseBundle(text)
 				assert.Equal(t, "the problems", problems, nil)
 				assert.Equal(t, "files", len(bundle.Files), 1)
+				assert.Equal(t, "it is bare", bundle.Bare, name == "bare")
 				assert.Equal(t, "the count", bundle.Files[0].Pool("rt").Count, 4)
 			})
 		}
