@@ -62,7 +62,16 @@ func (v Value) pathTo(key string) string {
 	if v.path == "" {
 		return key
 	}
-	return v.path + "." + key
+	return v.pathWith("." + key)
+}
+
+// pathWith stops growing at a length, or a long list deep in a file would take a long text for each item.
+func (v Value) pathWith(step string) string {
+	const longest = 200
+	if len(v.path) > longest {
+		return v.path
+	}
+	return v.path + step
 }
 
 // Fields returns a map's values under the given spellings of their keys. Any

@@ -141,7 +141,8 @@ func (v Value) Items() []Value {
 	}
 	items := make([]Value, len(v.node.Content))
 	for i, node := range v.node.Content {
-		items[i] = Value{Line: node.Line, path: v.path + "[" + strconv.Itoa(i) + "]", report: v.report}.at(node)
+		path := v.pathWith("[" + strconv.Itoa(i) + "]")
+		items[i] = Value{Line: node.Line, path: path, report: v.report}.at(node)
 	}
 	return items
 }

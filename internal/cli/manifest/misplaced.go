@@ -38,19 +38,25 @@ func findMisplaced(templates []podTemplate, sets []podSet) (found []misplacement
 			onPods[key] = true
 		}
 	}
-	const message = "has the %s %s outside its pod template, where it does nothing; move it to the template's metadata"
+	searched := map[*parent]bool{}
 	for _, t := range templates {
-		for _, parent := range t.parents {
-			metadata := parent.Quiet().Get("metadata")
-			for _, noun := range []string{"annotation", "label"} {
-				for _, entry := range metadata.Get(noun + "s").Entries() {
-					if onPods[entry.Key] || !asksForCPUs(entry.Key) {
-						continue
-					}
-					onPods[entry.Key] = true // once for all the templates
-					text := fmt.Sprintf(message, noun, suggest.Quote(entry.Key))
-					found = append(found, misplacement{entry: entry, message: text})
-				}
+		for _, p := range t.parents {
+			if !searched[p] {
+				searched[p] = true
+				found = append(found, misplacedIn(p.fields["metadata"].Quiet(), onPods)...)
+			}
+		}
+	}
+	return found
+}
+
+func misplacedIn(metadata yamldoc.Value, onPods map[string]bool) (found []misplacement) {
+	const format = "has the %s %s outside its pod template, where it does nothing; move it to the template's metadata"
+	for _, noun := range []string{"annotation", "label"} {
+		for _, entry := range metadata.Get(noun + "s").Entries() {
+			if asksForCPUs(entry.Key) && !onPods[entry.Key] {
+				message := fmt.Sprintf(format, noun, suggest.Quote(entry.Key))
+				found = append(found, misplacement{entry: entry, message: message})
 			}
 		}
 	}

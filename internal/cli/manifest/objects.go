@@ -63,7 +63,11 @@ func (o *objects) read(from source, data []byte) error {
 		return fmt.Errorf("%s: larger than %d MiB; split it", from.name, MaxFileBytes>>20)
 	}
 	r := &fileReader{objects: o, from: from}
-	for _, document := range r.report.Parse(data) {
+	documents := r.report.Parse(data)
+	if documents == nil && !from.inFolder {
+		o.warnings = append(o.warnings, from.name+": it is empty; did the command that makes it fail?")
+	}
+	for _, document := range documents {
 		r.readAll(document.OneOrMore(), typeMeta{})
 	}
 	var errs []error
@@ -173,7 +177,8 @@ func (r *fileReader) readWorkload(object yamldoc.Value, t typeMeta) {
 	w.owners = readOwners(metadata["ownerReferences"], metadata["labels"], w.id.namespace)
 	w.finished = hasFinished(object.Quiet().Get("status"), t)
 	for _, template := range found.templates {
-		set := template.reportingTo(&r.report).read(t)
+		template.reportTo(&r.report)
+		set := template.read(t)
 		if set.pod.Containers == nil {
 			object.Failf("%s has no containers; check the indentation of its spec", w.id)
 		}

@@ -38,7 +38,7 @@ func builtInTemplate(object yamldoc.Value, kind string) podTemplate {
 	}
 	t := podTemplate{pod: object}
 	for _, key := range keys {
-		t.parents = append(t.parents, t.pod)
+		t.parents = append(t.parents, newParent(t.pod))
 		t.pod = t.pod.Get(key)
 	}
 	return t
@@ -50,7 +50,7 @@ func (s *search) walkObject(object yamldoc.Value) {
 		switch strings.ToLower(field.Key) {
 		case "metadata", "status":
 		case "spec":
-			s.walk(field, []yamldoc.Value{object})
+			s.walk(field, []*parent{newParent(object)})
 		default:
 			var other search
 			other.walk(field, nil)
@@ -62,7 +62,7 @@ func (s *search) walkObject(object yamldoc.Value) {
 	}
 }
 
-func (s *search) walk(v yamldoc.Value, parents []yamldoc.Value) {
+func (s *search) walk(v yamldoc.Value, parents []*parent) {
 	switch {
 	case isTemplate(v):
 		s.templates = append(s.templates, podTemplate{pod: v, parents: slices.Clone(parents)})
@@ -75,7 +75,7 @@ func (s *search) walk(v yamldoc.Value, parents []yamldoc.Value) {
 			s.walk(item, parents)
 		}
 	case v.IsMap():
-		parents = append(parents, v)
+		parents = append(parents, newParent(v))
 		for _, entry := range v.Entries() {
 			s.walk(entry, parents)
 		}

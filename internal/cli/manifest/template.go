@@ -15,7 +15,19 @@ const volcanoGroup = "batch.volcano.sh"
 // A podTemplate is a Pod, or the template of one.
 type podTemplate struct {
 	pod     yamldoc.Value
-	parents []yamldoc.Value // the maps around it, from its object inwards
+	parents []*parent // from its object inwards
+}
+
+// A parent is a map around templates. It is searched once, however many they are.
+type parent struct {
+	key    string
+	fields map[string]yamldoc.Value
+}
+
+func newParent(v yamldoc.Value) *parent {
+	fields := v.Pick("metadata", "name", "groupName", "topologyPolicy", "leaderTemplate",
+		"replicas", "count", "numOfHosts", "parallelism", "completions", "size")
+	return &parent{key: v.Key, fields: fields}
 }
 
 // A podSet is a pod, and how many of it run at once.
@@ -26,15 +38,17 @@ type podSet struct {
 	numbered bool
 }
 
-func (t podTemplate) reportingTo(report *yamldoc.Report) podTemplate {
-	loud := podTemplate{pod: report.Of(t.pod)}
-	for _, parent := range t.parents {
-		loud.parents = append(loud.parents, report.Of(parent))
+// reportTo has the template's mistakes reported, now that the search has shown it to be one.
+func (t *podTemplate) reportTo(report *yamldoc.Report) {
+	t.pod = report.Of(t.pod)
+	for _, p := range t.parents {
+		for key, field := range p.fields {
+			p.fields[key] = report.Of(field)
+		}
 	}
-	return loud
 }
 
-func (t podTemplate) read(of typeMeta) podSet {
+func (t *podTemplate) read(of typeMeta) podSet {
 	set := podSet{
 		pod:      readPod(t.pod, !of.builtIn()),
 		part:     t.part(),
@@ -44,19 +58,19 @@ func (t podTemplate) read(of typeMeta) podSet {
 	if !set.numbered {
 		return set
 	}
-	for _, parent := range t.parents[1:] {
-		set.replicas = times(set.replicas, t.copiesBy(parent))
+	for _, p := range t.parents[1:] {
+		set.replicas = times(set.replicas, t.copiesBy(p))
 	}
 	if of.group == volcanoGroup {
-		set.takeTopologyPolicy(t.parents[len(t.parents)-1])
+		set.takeTopologyPolicy(t.parents[len(t.parents)-1].fields["topologyPolicy"])
 	}
 	return set
 }
 
 // copiesBy returns how many times one of the maps around the template repeats it.
-func (t podTemplate) copiesBy(parent yamldoc.Value) int64 {
-	fields := parent.Pick("replicas", "count", "numOfHosts", "parallelism", "completions", "size", "leaderTemplate")
-	if strings.EqualFold(parent.Key, "leaderWorkerTemplate") {
+func (t *podTemplate) copiesBy(p *parent) int64 {
+	fields := p.fields
+	if strings.EqualFold(p.key, "leaderWorkerTemplate") {
 		size := countOr(fields["size"], 1) // with the leader
 		switch {
 		case strings.EqualFold(t.pod.Key, "leaderTemplate"):
@@ -73,11 +87,11 @@ func (t podTemplate) copiesBy(parent yamldoc.Value) int64 {
 }
 
 // part returns the innermost name on the way to the template, such as "worker" for a task, a group or a key.
-func (t podTemplate) part() string {
+func (t *podTemplate) part() string {
 	name := roleIn(t.pod.Key)
 	for i := len(t.parents) - 1; i > 0; i-- {
-		parent := t.parents[i].Quiet()
-		name = cmp.Or(name, text(parent.Get("name")), text(parent.Get("groupName")), roleIn(parent.Key))
+		p := t.parents[i]
+		name = cmp.Or(name, text(p.fields["name"].Quiet()), text(p.fields["groupName"].Quiet()), roleIn(p.key))
 	}
 	return name
 }
@@ -89,9 +103,8 @@ var structuralWords = strings.NewReplacer(
 func roleIn(key string) string { return structuralWords.Replace(strings.ToLower(key)) }
 
 // takeTopologyPolicy does what Volcano's controller does for the pods of a task.
-func (s *podSet) takeTopologyPolicy(task yamldoc.Value) {
-	policy := task.Get("topologyPolicy")
-	if !policy.Present() || text(policy) == "" {
+func (s *podSet) takeTopologyPolicy(policy yamldoc.Value) {
+	if text(policy) == "" {
 		return
 	}
 	at := policy.Choice(volcano.Policies...)

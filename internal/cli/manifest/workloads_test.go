@@ -159,7 +159,8 @@ func TestRequestOutsideTheTemplateIsWarnedOf(t *testing.T) {
 }
 
 func TestAffinity(t *testing.T) {
-	const required = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [%s]}}}"
+	const required = "affinity: {nodeAffinity: " +
+		"{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [%s]}}}"
 	terms := func(expressions ...string) string {
 		return fmt.Sprintf(required, "{matchExpressions: ["+strings.Join(expressions, "]}, {matchExpressions: [")+"]}")
 	}
@@ -226,4 +227,26 @@ func TestFolderIsReadWithItsSubfolders(t *testing.T) {
 	assert.Equal(t, "the pods", names(pods), "deep top")
 	assert.Equal(t, "their namespaces", []string{pods[0].Namespace, pods[1].Namespace}, []string{"shop", "own"})
 	assert.Mentions(t, fmt.Errorf("%s", warnings), "loop: skipped a link to a folder")
+}
+
+func TestEmptyManifestIsWarnedOf(t *testing.T) {
+	checkPlanned(t, "---\n# nothing\n", "", "f: it is empty")
+}
+
+func TestTemplatesSideBySideTakeLinearWork(t *testing.T) {
+	allocations := func(templates int) float64 {
+		var spec strings.Builder
+		for i := range templates {
+			fmt.Fprintf(&spec, "template%d: POD, ", i)
+		}
+		file := []byte(custom("example.com", "Wide", spec.String()))
+		return testing.AllocsPerRun(1, func() {
+			pods, _, err := Parse("f", file)
+			assert.OK(t, err)
+			assert.Equal(t, "the pods", len(pods), templates)
+		})
+	}
+	if ratio := allocations(500) / allocations(50); ratio > 12 {
+		t.Errorf("ten times the templates take %.0f times the allocations", ratio)
+	}
 }
