@@ -14,7 +14,7 @@ import (
 func TestMakeInstallPutsCorralWhereTheUnitRunsIt(t *testing.T) {
 	dir := t.TempDir()
 	assert.OK(t, os.Mkdir(dir+"/bin", 0o755))
-	for _, name := range []string{"corral", "corral-start", "corral-kube"} {
+	for _, name := range []string{"corral", "corral-start", "corral-kube", "kubectl-corral"} {
 		assert.OK(t, os.WriteFile(dir+"/bin/"+name, []byte("#!/bin/sh\n"), 0o644))
 	}
 	makefile, err := filepath.Abs(repository + "/Makefile")

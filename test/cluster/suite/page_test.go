@@ -69,13 +69,15 @@ func (r *reader) replay(body string) {
 	r.t.Helper()
 	for _, exchange := range strings.Split("\n"+body, "\n$ ")[1:] {
 		command, shown, _ := strings.Cut(exchange, "\n")
-		r.eventually(func() error {
-			printed, err := r.shell(command + " 2>&1 || true") // The page shows errors too.
+		var printed string
+		r.eventually(func() (err error) {
+			printed, err = r.shell(command + " 2>&1 || true") // The page shows errors too.
 			if err == nil && !patternOf(shown).MatchString(printed) {
 				return fmt.Errorf("%s printed:\n%s\nand the page shows:\n%s", command, printed, shown)
 			}
 			return err
 		})
+		r.t.Logf("$ %s\n%s", command, printed)
 	}
 }
 
