@@ -36,6 +36,18 @@ func TestRelativeLinksResolve(t *testing.T) {
 	})
 }
 
+func TestTheREADMEListsEveryPage(t *testing.T) {
+	readme, err := os.ReadFile(repository + "/README.md")
+	assert.OK(t, err)
+	pages, err := filepath.Glob(repository + "/docs/*.md")
+	assert.OK(t, err)
+	for _, page := range pages {
+		if name := filepath.Base(page); !strings.Contains(string(readme), "](docs/"+name+")") {
+			t.Errorf("the README does not link to %s", name)
+		}
+	}
+}
+
 func anchors(t *testing.T, path string) (all []string) {
 	text, err := os.ReadFile(path)
 	assert.OK(t, err)
