@@ -13,6 +13,7 @@ import (
 type poolFiles struct {
 	name     string
 	files    []*config.Config
+	bare     bool // one file, in no ConfigMap, values or folder
 	warnings []string
 }
 
@@ -29,6 +30,7 @@ func loadPoolFiles(path string, stdin io.Reader) (poolFiles, error) {
 		return pools, fmt.Errorf("%s: this is another project's ConfigMap; give --config a pool file", pools.name)
 	}
 	pools.files = bundle.Files
+	pools.bare = bundle.Bare
 	for _, p := range problems {
 		pools.warnings = append(pools.warnings, p.String())
 	}
@@ -49,7 +51,7 @@ func (p poolFiles) choose(labels map[string]string) (*config.Config, config.Prob
 	switch {
 	case p.files == nil:
 		return config.Default(), nil
-	case len(p.files) == 1 && len(labels) == 0: // whoever names the file has chosen it
+	case p.bare && len(labels) == 0: // whoever names the file has chosen it
 		return p.files[0], nil
 	}
 	file, err := config.Select(p.files, labels)
