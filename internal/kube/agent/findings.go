@@ -8,6 +8,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/summary"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/status/socket"
@@ -24,7 +25,7 @@ const (
 type examiner struct {
 	findings []summary.Finding
 	signs    signs
-	examined time.Time
+	due      time.Time
 }
 
 // signs are the parts of a report whose change outdates the findings.
@@ -50,15 +51,17 @@ func signsOf(report *status.Report) signs {
 
 // refresh leaves no findings if the daemon gives none, which `kubectl corral doctor` then reports.
 func (e *examiner) refresh(ctx context.Context, daemon socket.Client, report *status.Report) {
-	now := signsOf(report)
-	if now == e.signs && time.Since(e.examined) < examineEvery {
+	current := signsOf(report)
+	if current == e.signs && time.Now().Before(e.due) {
 		return
 	}
+	wait := examineEvery
 	findings, err := fetchFindings(ctx, daemon)
 	if err != nil {
+		wait = publish.Recheck
 		logrus.WithError(err).Warn("cannot have the daemon examine the node")
 	}
-	*e = examiner{findings: findings, signs: now, examined: time.Now()}
+	*e = examiner{findings: findings, signs: current, due: time.Now().Add(wait)}
 }
 
 func fetchFindings(ctx context.Context, daemon socket.Client) ([]summary.Finding, error) {

@@ -23,7 +23,6 @@ const (
 	defaultNamespace = "corral-system"
 	chartPods        = "app.kubernetes.io/name=corral"
 	componentLabel   = "app.kubernetes.io/component"
-	nodeComponent    = "node"
 )
 
 // diagnosis is the result of `doctor`.
@@ -86,20 +85,20 @@ func diagnose(ctx context.Context, api *client.Client, namespace string) ([]find
 	if err != nil {
 		return nil, withAdvice(err)
 	}
-	return slices.Concat(checkPods(namespace, pods), checkNodes(nodes, pods)), nil
+	if !slices.ContainsFunc(pods, isNodePod) {
+		message := fmt.Sprintf("namespace %q has no pod of corral's DaemonSet", namespace)
+		fix := "name corral's namespace with --namespace, or see the DaemonSet's events"
+		return []finding{{Finding: result(render.Error, "pods", message, fix)}}, nil
+	}
+	return slices.Concat(checkPods(pods), checkNodes(nodes, pods)), nil
 }
 
 // checkPods has a finding for each of the chart's components.
-func checkPods(namespace string, pods []*corev1.Pod) []finding {
+func checkPods(pods []*corev1.Pod) []finding {
 	byComponent := map[string][]*corev1.Pod{}
 	for _, pod := range pods {
 		component := pod.Labels[componentLabel]
 		byComponent[component] = append(byComponent[component], pod)
-	}
-	if byComponent[nodeComponent] == nil {
-		message := fmt.Sprintf("namespace %q has no pod of corral's DaemonSet", namespace)
-		fix := "name corral's namespace with --namespace, or see the DaemonSet's events"
-		return []finding{{Finding: result(render.Error, "pods", message, fix)}}
 	}
 	var findings []finding
 	for _, component := range slices.Sorted(maps.Keys(byComponent)) {
@@ -122,6 +121,8 @@ func checkComponent(component string, pods []*corev1.Pod) summary.Finding {
 	return result(level, "pods", message, fix)
 }
 
+func isNodePod(pod *corev1.Pod) bool { return pod.Labels[componentLabel] == "node" }
+
 func isReady(pod *corev1.Pod) bool {
 	ready := conditionOf(pod, corev1.PodReady)
 	return ready != nil && ready.Status == corev1.ConditionTrue
@@ -131,7 +132,7 @@ func isReady(pod *corev1.Pod) bool {
 func checkNodes(nodes []*node, pods []*corev1.Pod) []finding {
 	hasPod := map[string]bool{}
 	for _, pod := range pods {
-		if pod.Labels[componentLabel] == nodeComponent {
+		if isNodePod(pod) {
 			hasPod[pod.Spec.NodeName] = true
 		}
 	}
@@ -155,7 +156,7 @@ func resultsOf(n *node, hasPod bool) []summary.Finding {
 		return []summary.Finding{result(level, "node", message, fix)}
 	}
 	switch {
-	case !hasPod && (n.State == absent || n.State == stale):
+	case !hasPod:
 		return one(render.Warning, "corral does not run here",
 			"if it should, see the chart's nodeSelector, affinity and tolerations")
 	case n.State == absent:

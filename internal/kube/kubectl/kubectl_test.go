@@ -64,7 +64,8 @@ func TestStatusDrawsTheMapOnlyWhereCorralPlaces(t *testing.T) {
 	wantText(t, c.run(0, "status", "busy"),
 		"Node busy State placing", "A A A +", "A bank/ledger/app rt 4-6", "rt exclusive 4-7 1 free; fits 1")
 	wantText(t, c.run(0, "status", "node/busy", "-o", "json"), `"name": "busy"`, `"exclusiveCPUs": "4-6"`, `"machine"`)
-	for name, why := range map[string]string{"static": "the policy is static", "deserted": "stale", "old": "older release"} {
+	reasons := map[string]string{"static": "the policy is static", "deserted": "stale", "old": "older release"}
+	for name, why := range reasons {
 		output := c.run(0, "status", name)
 		wantText(t, output, why)
 		wantNoText(t, output, "free")
@@ -95,9 +96,12 @@ func TestDoctorPassesNoNodeForLackOfEvidence(t *testing.T) {
 	silent := c.place("silent")
 	silent.Silent = true
 	c.publish(silent)
-	c.addChartPod("node", "deserted", corev1.ConditionTrue)
+	c.publish(c.place("vacated"))
+	for _, name := range []string{"busy", "deserted", "old", "silent", "static", "unexamined"} {
+		c.addChartPod("node", name, corev1.ConditionTrue)
+	}
 	wantText(t, c.run(1, "doctor"),
-		"warning node bare: corral does not run here",
+		"warning node bare, vacated: corral does not run here",
 		"error node deserted: corral's agent has stopped reporting",
 		"warning node old: cannot read its NodeState",
 		"error node silent: corral's daemon does not answer",

@@ -61,13 +61,19 @@ func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondi
 	return &pod.Status.Conditions[at]
 }
 
-// refusalsOf returns the runtime's words on each container that it did not create, because of corral.
+// refusalWords finds corral's own sentence in a runtime's error, or the validator's on a corral that is down.
+var refusalWords = regexp.MustCompile(`\bcorral [a-z].*|required plugin.*"corral".*`)
+
+// refusalsOf says why each container was not created, if that is because of corral.
 func refusalsOf(pod *corev1.Pod) []string {
 	var refusals []string
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting := c.State.Waiting
-		if waiting != nil && waiting.Reason == "CreateContainerError" && strings.Contains(waiting.Message, "corral") {
-			refusals = append(refusals, fmt.Sprintf("Container %s: %s", c.Name, waiting.Message))
+		if waiting == nil || waiting.Reason != "CreateContainerError" {
+			continue
+		}
+		if words := refusalWords.FindString(waiting.Message); words != "" {
+			refusals = append(refusals, fmt.Sprintf("Container %s: %s", c.Name, words))
 		}
 	}
 	return refusals

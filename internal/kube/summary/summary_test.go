@@ -14,7 +14,8 @@ import (
 )
 
 func holder(pod string, cpus ...int) status.Container {
-	return status.Container{Pod: pod, Pool: "rt", State: status.Created, Exclusive: true, ExclusiveCPUs: bitset.Of(cpus...)}
+	own := bitset.Of(cpus...)
+	return status.Container{Pod: pod, Pool: "rt", State: status.Created, Exclusive: true, ExclusiveCPUs: own}
 }
 
 func exampleReport() *status.Report {
