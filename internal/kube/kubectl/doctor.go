@@ -162,6 +162,8 @@ func resultsOf(n *node, hasPod bool) []summary.Finding {
 	case n.State == absent:
 		return one(render.Warning, "corral's pod is here, but has published nothing",
 			"unless this is a dry run, see the log of the container agent")
+	case n.State == notReady:
+		return one(render.Warning, "the node is not ready, so corral's findings may be old", "see the node's conditions")
 	case n.State == stale:
 		return one(render.Error, "corral's agent has stopped reporting", "see the log of the container agent")
 	case n.State == summary.Down:

@@ -21,6 +21,7 @@ import (
 const (
 	absent     summary.State = "absent"     // the node has no NodeState
 	stale      summary.State = "stale"      // it says "placing", but the node has lost corral's label
+	notReady   summary.State = "not-ready"  // it says "placing", but Kubernetes has lost the node
 	unreadable summary.State = "unreadable" // as from an agent of another release
 )
 
@@ -50,14 +51,15 @@ func readNodes(ctx context.Context, api *client.Client, only string) ([]*node, e
 	if err != nil {
 		return nil, withAdvice(err)
 	}
-	// An agent that has gone cannot correct its NodeState, but others take the label away.
-	selector.Labels = mark.ReadyLabel + "!=true"
+	// An agent that has gone cannot correct its NodeState, so the Node overrules it.
 	err = api.Nodes().Each(ctx, selector, func(object *corev1.Node) {
 		n := nodes[object.Name]
 		switch {
 		case n == nil:
 			nodes[object.Name] = &node{Name: object.Name, Node: summary.Node{State: absent}}
-		case n.State == summary.Placing:
+		case n.State == summary.Placing && slices.ContainsFunc(object.Status.Conditions, saysNotReady):
+			n.Node = summary.Node{State: notReady}
+		case n.State == summary.Placing && object.Labels[mark.ReadyLabel] != "true":
 			n.Node = summary.Node{State: stale}
 		}
 	})
@@ -65,6 +67,10 @@ func readNodes(ctx context.Context, api *client.Client, only string) ([]*node, e
 		return nil, withAdvice(err)
 	}
 	return slices.SortedFunc(maps.Values(nodes), func(a, b *node) int { return cmp.Compare(a.Name, b.Name) }), nil
+}
+
+func saysNotReady(c corev1.NodeCondition) bool {
+	return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 }
 
 func nodeOf(object *client.NodeState) *node {

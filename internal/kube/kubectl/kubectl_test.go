@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/kube/summary"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/testkit/apiserver"
@@ -29,6 +30,12 @@ func mixedCluster(t *testing.T) *testCluster {
 	c.addNode("deserted", false)
 	assert.OK(t, c.Add(apiserver.NodeStates, c.stateOf(c.place("deserted"))))
 
+	lost := &corev1.Node{}
+	lost.Name = "lost"
+	lost.Labels = map[string]string{mark.ReadyLabel: "true"}
+	lost.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	assert.OK(t, c.Add(apiserver.Nodes, lost), c.Add(apiserver.NodeStates, c.stateOf(c.place("lost"))))
+
 	old := c.stateOf(c.place("old"))
 	old.Status = nil
 	c.addNode("old", false)
@@ -44,6 +51,7 @@ bare       absent          -           -      -      -
 busy       placing         rt          3      1      1
 busy       placing         exclusive   0      3      3
 deserted   stale           -           -      -      -
+lost       not-ready       -           -      -      -
 old        unreadable      -           -      -      -
 static     standing-back   -           -      -      -
 `)
@@ -97,12 +105,13 @@ func TestDoctorPassesNoNodeForLackOfEvidence(t *testing.T) {
 	silent.Silent = true
 	c.publish(silent)
 	c.publish(c.place("vacated"))
-	for _, name := range []string{"busy", "deserted", "old", "silent", "static", "unexamined"} {
+	for _, name := range []string{"busy", "deserted", "lost", "old", "silent", "static", "unexamined"} {
 		c.addChartPod("node", name, corev1.ConditionTrue)
 	}
 	wantText(t, c.run(1, "doctor"),
 		"warning node bare, vacated: corral does not run here",
 		"error node deserted: corral's agent has stopped reporting",
+		"warning node lost: the node is not ready",
 		"warning node old: cannot read its NodeState",
 		"error node silent: corral's daemon does not answer",
 		"error cpu-manager static: it is static Fix: migrate",
