@@ -68,6 +68,50 @@ data:
   pools.yaml: |
     pools: {}
 ---
+# Source: corral/templates/nodestate.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodestates.corral.nri.io
+spec:
+  group: corral.nri.io
+  scope: Cluster
+  names: {kind: NodeState, plural: nodestates, singular: nodestate}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: CPUs, type: string, jsonPath: .spec.machine.online}
+        - {name: Pinned, type: integer, jsonPath: .status.pinned}
+        - {name: Free, type: string, jsonPath: .status.free}
+        - {name: Ready, type: boolean, jsonPath: .spec.ready, priority: 1}
+        - {name: Pools, type: string, jsonPath: .spec.poolFile.name, priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: One node as corral sees it. The node's agent writes it.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              description: What the extender needs to repeat the node's decisions.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              required: [ready, machine, poolFile]
+              properties:
+                ready: {type: boolean}
+                machine: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                poolFile: {type: object, properties: {name: {type: string}, text: {type: string}}}
+            status:
+              description: What kubectl shows of the node.
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                state: {type: string, description: It is "placing" where corral places containers.}
+                pinned: {type: integer, description: The number of containers with exclusive CPUs.}
+                free: {type: string, description: The most CPUs of each exclusive pool that one container could get.}
+---
 # Source: corral/templates/agent-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -89,13 +133,25 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
 ---
+# Source: corral/templates/nodestate.yaml
+# For `kubectl corral`. It shows every tenant's names, so no stock role includes it, and nobody is bound to it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: corral-reader
+rules:
+  - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, events], verbs: [get, list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+
+---
 # Source: corral/templates/scheduler-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: corral-scheduler
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -326,7 +382,6 @@ spec:
             - "--state-dir=/var/lib/corral"
             - --pools=corral-system/corral-pools
             - --cpu-pooler=false
-            - --publish-state=false
             - --publish-numatopology=false
             - --publish-nrt=false
             - --topology-policy=best-effort
@@ -335,8 +390,10 @@ spec:
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: POD_UID
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+          ports:
+            - {name: agent-metrics, containerPort: 9468}
           livenessProbe:
-            httpGet: {path: /healthz, port: 9468}
+            httpGet: {path: /healthz, port: agent-metrics}
             timeoutSeconds: 5
           resources: {"requests":{"cpu":"10m","memory":"40Mi"}}
           securityContext:
@@ -414,12 +471,15 @@ spec:
           command: [corral-kube, scheduler]
           args:
             - --listen=:9443
+            - --metrics-listen=:9470
+            - --node-affinity=true
             - --pools=corral-system/corral-pools
             - --tls-secret=corral-system/corral-scheduler-tls
             - --service=corral-system/corral-scheduler
             - --external-cert=false
           ports:
             - {name: https, containerPort: 9443}
+            - {name: metrics, containerPort: 9470}
           readinessProbe:
             httpGet: {scheme: HTTPS, path: /readyz, port: https}
             periodSeconds: 2
@@ -446,33 +506,36 @@ webhooks:
       service: {namespace: corral-system, name: corral-scheduler, path: /mutate}
     failurePolicy: Fail
     timeoutSeconds: 10
-    reinvocationPolicy: IfNeeded
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    reinvocationPolicy: IfNeeded
     matchConditions:
       - name: foreign
         expression: >-
           !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
           !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
       - name: asks
-        expression: '(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
+        expression: >-
+          ([object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})] +
+          (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?resources.?limits.orValue({}))
+          ).exists(names, names.exists(k, ["corral.nri.io"].exists(p, k.lowerAscii().startsWith(p))))
+  # Rules place pods that ask for nothing. This one matches all pods, so that it is called again for one that
+  # has come to ask since. That may be after a timeout, so a pod waits for it twice at most.
   - name: other-pods.corral.nri.io
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig:
       service: {namespace: corral-system, name: corral-scheduler, path: /mutate}
     failurePolicy: Ignore
-    timeoutSeconds: 2
-    reinvocationPolicy: IfNeeded
+    timeoutSeconds: 1
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    reinvocationPolicy: IfNeeded
     matchConditions:
       - name: foreign
         expression: >-
           !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
           !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
-      - name: asks
-        expression: '!(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
 ---
 # Source: corral/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -495,23 +558,11 @@ webhooks:
           !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
           !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
       - name: asks
-        expression: '(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
-  - name: other-pods.corral.nri.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    clientConfig:
-      service: {namespace: corral-system, name: corral-scheduler, path: /validate}
-    failurePolicy: Ignore
-    timeoutSeconds: 2
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
-    matchConditions:
-      - name: foreign
         expression: >-
-          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
-          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
-      - name: asks
-        expression: '!(object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io")))'
+          "webhook.corral.nri.io/recheck" in object.metadata.?annotations.orValue({}) ||
+          ([object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})] +
+          (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?resources.?limits.orValue({}))
+          ).exists(names, names.exists(k, ["corral.nri.io"].exists(p, k.lowerAscii().startsWith(p))))
   - name: changes.corral.nri.io
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -528,14 +579,47 @@ webhooks:
           !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
       - name: changes-what-it-asks
         expression: >-
-          object.spec != oldObject.spec && request.?subResource.orValue("") == "resize" && (object.metadata.?annotations.orValue({}).exists(k, k.lowerAscii().startsWith("corral.nri.io"))) ||
-          object.metadata.?labels[?"koordinator.sh/qosClass"] != oldObject.metadata.?labels[?"koordinator.sh/qosClass"] ||
-          object.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] != oldObject.metadata.?annotations[?"katalyst.kubewharf.io/qos_level"] ||
-          object.spec != oldObject.spec && object.metadata.?labels[?"koordinator.sh/qosClass"].orValue("") in ["LSE", "LSR"] &&
-          request.?subResource.orValue("") == "resize" ||
-          [[object, oldObject], [oldObject, object]].exists(p, p[0].metadata.?annotations.orValue({}).exists(k,
-          (k.lowerAscii().startsWith("corral.nri.io") || k in ["extender.corral.nri.io/cpus", "nokia.k8s.io/cpus"]) &&
-          p[1].metadata.?annotations[?k].orValue("") != p[0].metadata.annotations[k]))
+          request.?subResource.orValue("") == "resize" && object.spec != oldObject.spec && (request.userInfo.username == "system:serviceaccount:corral-system:corral-agent" || ([object.metadata.?annotations.orValue({}), object.metadata.?labels.orValue({})] +
+          (object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.?resources.?limits.orValue({}))
+          ).exists(names, names.exists(k, ["corral.nri.io"].exists(p, k.lowerAscii().startsWith(p))))) ||
+          [[object, oldObject], [oldObject, object]].exists(pods, ["annotations", "labels"].exists(field,
+          pods[0].metadata[?field].orValue({}).exists(k, ["corral.nri.io","extender.corral.nri.io/cpus"].exists(p, k.lowerAscii().startsWith(p)) &&
+          k != "nokia.k8s.io/cpusets-configured" && pods[1].metadata[?field][?k] != pods[0].metadata[?field][?k])))
+  - name: other-changes.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /validate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/resize]}
+    matchConditions:
+      - name: foreign
+        expression: >-
+          !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
+          !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+      - name: changes-what-it-gets
+        expression: >-
+          request.?subResource.orValue("") == "resize" && object.spec != oldObject.spec || object.metadata.?labels != oldObject.metadata.?labels ||
+          [[object, oldObject], [oldObject, object]].exists(pods, ["annotations", "labels"].exists(field,
+          pods[0].metadata[?field].orValue({}).exists(k, ["nokia.k8s.io/","katalyst.kubewharf.io/","resource.katalyst.kubewharf.io/","koordinator.sh/","scheduling.koordinator.sh/resource-spec","kubernetes.io/batch-","volcano.sh/numa-topology-policy"].exists(p, k.lowerAscii().startsWith(p)) &&
+          k != "nokia.k8s.io/cpusets-configured" && pods[1].metadata[?field][?k] != pods[0].metadata[?field][?k])))
+  # The pools must stay mendable while the webhook is down.
+  - name: pools.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /pools}
+    failurePolicy: Ignore
+    timeoutSeconds: 10
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [configmaps]}
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "corral-system"}
+    matchConditions:
+      - name: pools
+        expression: object.metadata.?name.orValue("") == "corral-pools"
   - name: workloads.corral.nri.io
     admissionReviewVersions: [v1]
     sideEffects: None
