@@ -15,8 +15,7 @@ import (
 )
 
 // tenantPools leaves the CPUs free to take, so that only the limits keep a tenant from them.
-const tenantPools = `nodeSelector: {kubernetes.io/os: linux}
-pools:
+const tenantPools = `pools:
   exclusive: {type: exclusive, allow: [numa, l3, shared]}
   rt: {type: exclusive, namespaces: [trading]}
   closed: {type: exclusive, disabled: true}
@@ -69,8 +68,8 @@ func inTier(manifest object) object {
 
 func TestTenantGetsNoMoreThanItsRequestAndItsPoolAllow(t *testing.T) {
 	e := newEnv(t)
-	e.upgrade(object{"pools": object{"tenants.yaml": tenantPools}, "colocation": object{"enabled": true}})
-	e.waitPoolFile("tenants.yaml")
+	e.upgrade(object{"colocation": object{"enabled": true}})
+	e.usePools("tenants.yaml", object{"tenants.yaml": tenantPools})
 	u := e.newTenant()
 	u.setQuota(0)
 	e.waitCounted()
