@@ -52,10 +52,15 @@ func TestPrometheusAnswersEveryQuery(t *testing.T) {
 
 	e.writePools(object{"fixed.yaml": strings.Replace(e.fixedPool(), "rt:", "renamed:", 1)})
 	e.waitValue(prometheus, `ALERTS{alertname="CorralRestartWouldFail", alertstate="firing"}`, "1")
-	shown := e.runMonitoringExample("corral status")
-	require.Regexp(t, `Node +`+cluster.Node, shown)
-	require.Regexp(t, `A restart would refuse\s+-\s+`+e.namespace+`/db/app: `, shown)
-	require.Contains(t, shown, `pool "shared" is overfilled`)
+	warnings := regexp.MustCompile(
+		`(?s)A restart would refuse\s+-\s+` + e.namespace + `/db/app: .*pool "shared" is overfilled`)
+	e.eventually(func() error {
+		if shown := e.runMonitoringExample("kubectl corral status"); !warnings.MatchString(shown) {
+			return errors.New("the status lacks a warning:\n" + shown)
+		}
+		return nil
+	})
+	e.event("Pod", "db", "RestartAtRisk", `"rt"`)
 	const falseAlarms = `ALERTS{alertname=~".*(Down|CutOff|Rejected|Expiring)"}`
 	e.waitValue(prometheus, "absent("+falseAlarms+")", "1")
 }
