@@ -34,7 +34,9 @@ type reader struct {
 }
 
 func newReader(e *env) *reader {
-	r := &reader{env: e, folder: e.t.TempDir(), tag: "dev"}
+	// The test's TempDir would be gone before the clean-ups that run in it.
+	r := &reader{env: e, folder: e.Path(e.namespace), tag: "dev"}
+	e.ok(os.Mkdir(r.folder, 0o755))
 	e.ok(os.Symlink(filepath.Join(e.Repo, "contrib"), filepath.Join(r.folder, "contrib")))
 	return r
 }
