@@ -51,9 +51,11 @@ func (l *life) newDemand(name string) demand {
 	d.MilliCPU = 1000 * int64(d.Exclusive)
 	if name == "c0" && !l.down && l.oneIn(6) {
 		d.name = ruledName
+		d.MustPay = true
 		return d
 	}
 	d.pool = oneOf(l, "exclusive", "exclusive", "exclusive", "held", "rt")
+	d.MustPay = d.pool == "exclusive"
 	options := append([]string{"pool: " + d.pool}, l.newOptions(d.Exclusive)...)
 	for _, option := range options {
 		key, value, _ := strings.Cut(option, ": ")

@@ -16,6 +16,7 @@ type Want struct {
 
 	SharesCores bool // others may run on the siblings of its CPUs
 	OwnsCaches  bool // nobody else may run in its L3 caches
+	MustPay     bool // its pool lacks allowUnrequested
 	// Aligned means default options and no earlier CPUs, so that P2 can be counted.
 	Aligned bool
 	// MayWait means that it may lack its CPUs at first.
@@ -62,9 +63,9 @@ func (o *Observer) Check(poolsMoved bool) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(o.r.Err(), o.checkAlone(now), o.checkQuotas(now), o.checkUnmoved(now))
+	err = errors.Join(o.r.Err(), o.checkAlone(now), o.checkQuotas(now), o.checkUnmoved(now), o.checkPaid(now))
 	if !poolsMoved {
-		err = errors.Join(err, o.checkAligned(now), o.checkFloor(now))
+		err = errors.Join(err, o.checkAligned(now), o.checkFloor(now), o.checkLosses(now))
 	}
 	if err != nil {
 		return err

@@ -49,19 +49,25 @@ func (o *Observer) checkAlone(v view) error {
 // keptCPUs returns, for each CPU, the holders that run on it or need it empty.
 func (o *Observer) keptCPUs(v view) map[int][]*Container {
 	keptFor := map[int][]*Container{}
-	for c, kept := range v.own {
-		want := o.Wants[c]
-		if want.OwnsCaches {
-			kept = widen(kept, o.r.Machine.L3)
-		}
-		if !want.SharesCores {
-			kept = widen(kept, o.r.Machine.Cores)
-		}
-		for _, cpu := range kept.UnsortedList() {
+	for c, own := range v.own {
+		for _, cpu := range o.keptBy(c, own).UnsortedList() {
 			keptFor[cpu] = append(keptFor[cpu], c)
 		}
 	}
 	return keptFor
+}
+
+// keptBy returns a holder's own CPUs, with those that it needs empty.
+func (o *Observer) keptBy(c *Container, own cpuset.CPUSet) cpuset.CPUSet {
+	want := o.Wants[c]
+	kept := own
+	if want.OwnsCaches {
+		kept = widen(kept, o.r.Machine.L3)
+	}
+	if !want.SharesCores {
+		kept = widen(kept, o.r.Machine.Cores)
+	}
+	return kept
 }
 
 // widen adds to cpus every group that has one of them.

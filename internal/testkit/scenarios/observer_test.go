@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"testing"
 
@@ -14,9 +15,12 @@ func TestObserverSeesEachBrokenPromise(t *testing.T) {
 	for name, test := range map[string]struct {
 		shared, holder, newcomer string
 		quota, podQuota, request int64
+		paid                     int64 // by the holder, if not 2 CPUs
 		complaint                string
 	}{
 		"nothing":       {shared: "0,4-8,12-15", newcomer: "2-3,10-11"},
+		"unpaid":        {paid: 900, complaint: "P12"},
+		"idle for none": {shared: "0,3-8,11-15", complaint: "P12"},
 		"overlap":       {shared: all, complaint: "P1"},
 		"busy sibling":  {shared: "0,8,12", newcomer: "2-4,10", complaint: "P1"},
 		"wrong size":    {shared: "0,8", holder: "1-2,9", complaint: "P1"},
@@ -36,6 +40,7 @@ func TestObserverSeesEachBrokenPromise(t *testing.T) {
 			o.Wants[shared] = nri.Want{Pool: "shared", MilliCPU: test.request}
 			o.Wants[holder] = nri.Want{Exclusive: 2}
 			assert.OK(t, o.Check(false))
+			o.Wants[holder] = nri.Want{Exclusive: 2, MustPay: true, MilliCPU: cmp.Or(test.paid, 2000)}
 			shared.Cgroups()[0].Set(resources{CPUs: test.shared})
 			holder.Cgroups()[0].Set(resources{CPUs: test.holder, Quota: test.quota})
 			holder.Pod.SetQuota(test.podQuota)
