@@ -62,7 +62,7 @@ func (a *Allocator) decideExtent(b *bid) (extent, *Refusal) {
 	if r.SMTOptional {
 		return a.takeOrFallBack(b, p)
 	}
-	return a.take(b, p)
+	return a.takeAffordable(b, p)
 }
 
 // takeOrFallBack takes whole cores if the SMT option cannot be had. It notes that in the bid's request.
@@ -71,12 +71,12 @@ func (a *Allocator) takeOrFallBack(b *bid, p *pool) (extent, *Refusal) {
 	if !a.layout.hw.hasSiblings(b.request.Earlier) {
 		first := *b.request
 		first.Detail = NoDetail
-		if e, refusal := a.take(b.with(first), p); refusal == nil {
+		if e, refusal := a.takeAffordable(b.with(first), p); refusal == nil {
 			return e, nil
 		}
 	}
 	b.request.SMT = config.SMTWholeCores
-	return a.take(b, p)
+	return a.takeAffordable(b, p)
 }
 
 func (l *Layout) admit(name, namespace string) (*pool, *Refusal) {

@@ -9,15 +9,73 @@ import (
 
 // checkPaidFor refuses an extent that keeps more cores from others than its request pays for.
 func (a *Allocator) checkPaidFor(b *bid, e extent) *Refusal {
+	if a.paysFor(b, e) {
+		return nil
+	}
+	return refuseUnpaid(b.request, a.coresKept(b, e))
+}
+
+func (a *Allocator) paysFor(b *bid, e extent) bool {
 	r := b.request
-	if !r.mayPassItsPayment() || b.keepsAsBefore(e) {
-		return nil
+	return !r.mayPassItsPayment() || b.keepsAsBefore(e) || a.coresKept(b, e) <= r.MostCores
+}
+
+// coresKept counts the cores that a bidder would have to pay for.
+func (a *Allocator) coresKept(b *bid, e extent) int {
+	return a.layout.hw.countCores(e.held().Or(a.heldOnSameFigure(b)))
+}
+
+// takeAffordable is take, which it repeats among ever smaller caches or nodes while the choice is not paid for.
+// If none is, it returns the cheapest, for the refusal to name.
+func (a *Allocator) takeAffordable(b *bid, p *pool) (extent, *Refusal) {
+	cheapest, refusal := a.take(b, p)
+	if refusal != nil {
+		return extent{}, refusal
 	}
-	cores := a.layout.hw.countCores(e.held().Or(a.heldOnSameFigure(b)))
-	if cores <= r.MostCores {
-		return nil
+	narrowed := *b.request
+	narrowed.Detail = NoDetail
+	for last := cheapest; !a.paysFor(b, cheapest); {
+		narrowed.Within = a.layout.inSmallerGroups(&narrowed, last.cpus)
+		if narrowed.Within.Empty() {
+			break
+		}
+		last, refusal = a.take(b.with(narrowed), p)
+		if refusal != nil {
+			break
+		}
+		if a.coresKept(b, last) < a.coresKept(b, cheapest) {
+			cheapest = last
+		}
 	}
-	return refuseUnpaid(r, cores)
+	return cheapest, nil
+}
+
+// inSmallerGroups returns the CPUs that are open to a request, in the caches or nodes that
+// have fewer cores than the largest which has any of some open CPUs.
+func (l *Layout) inSmallerGroups(r *Request, cpus bitset.Set) bitset.Set {
+	groups := l.hw.caches
+	if r.WholeNodes {
+		groups = l.hw.nodeCPUs
+	}
+	open := l.hw.online
+	if !r.Within.Empty() {
+		open = r.Within
+	}
+	sizes := make([]int, len(groups))
+	largest := 0
+	for i, group := range groups {
+		sizes[i] = l.hw.countCores(group.Minus(l.reserved))
+		if group.And(open).Intersects(cpus) {
+			largest = max(largest, sizes[i])
+		}
+	}
+	var smaller bitset.Set
+	for i, group := range groups {
+		if sizes[i] < largest {
+			smaller = smaller.Or(group)
+		}
+	}
+	return smaller.And(open)
 }
 
 // warningOfPayment tells of a pod's holding that is not paid for. It outlasts a restart of the container, so
