@@ -201,7 +201,7 @@ func seenOf(pod *workload.LivePod, c *api.Container) control.Seen {
 		cpus, _ := env(c, envCPUs)
 		seen.EnvCPUs = list(cpus)
 	}
-	if seen.Quota == 0 {
+	if seen.Settings.Unthrottled { // otherwise it has its quota or never had one, and the annotation may be forged
 		seen.Quota, _ = strconv.ParseInt(c.GetAnnotations()[quotaAnnotation], 10, 64)
 	}
 	return seen

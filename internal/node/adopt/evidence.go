@@ -48,8 +48,11 @@ type Evidence struct {
 
 // former returns what a container asked for, if it may hold CPUs that the pool file no longer gives it.
 func (e *Evidence) former() config.Placement {
-	askedInVain := e.Refused && e.Written != nil
-	if e.ResizedOut || !e.OnceGranted() && !askedInVain {
+	// A refused container waits on all of the pool "shared", so other CPUs speak for it. One that asks for a shared
+	// pool may run on any part of that, and needs a sign that its author cannot write.
+	askedInVain := e.Refused && (e.Written != nil || !e.EnvCPUs.Empty())
+	proven := e.Record != nil || e.QuotaLifted
+	if e.ResizedOut || !proven && !askedInVain {
 		return config.Placement{}
 	}
 	var p config.Placement

@@ -99,7 +99,7 @@ func (e *Evidence) byEvidence(shared *SharedSets) Verdict {
 		v.Former = &asked
 	}
 	count := asked.CPUs
-	if e.Asks.WholeNodes && e.CPUs.Equal(e.EnvCPUs) {
+	if e.Asks.WholeNodes && e.CPUs.Equal(shared.firstGrant(e)) {
 		count = max(count, e.CPUs.Len())
 	}
 	unpinned := e.Reported.Empty() && e.CPUs.Equal(e.Allowed)
@@ -109,6 +109,9 @@ func (e *Evidence) byEvidence(shared *SharedSets) Verdict {
 	v.CPUs = e.CPUs
 	if asked.Shared != "" {
 		v.CPUs = shared.ownPart(e, count)
+	}
+	if v.CPUs.Empty() {
+		return Verdict{}
 	}
 	signs := e.signsOf(v.CPUs, shared)
 	if v.CPUs.Len() == count {
@@ -149,10 +152,10 @@ type signs struct {
 	// orphan means that the pool file no longer gives it CPUs of its own.
 	orphan bool
 
-	onceGranted        bool
-	quotaLifted        bool
-	isFirstGrant       bool
+	quotaLifted bool
+	// overlapsFirstGrant is by its variable. That is credible if its cpuset cannot be a waiting container's.
 	overlapsFirstGrant bool
+	variableIsCredible bool
 
 	usedBySharedContainer bool
 	isWaitingPool         bool
@@ -163,11 +166,10 @@ type signs struct {
 func (e *Evidence) signsOf(cpus bitset.Set, shared *SharedSets) signs {
 	return signs{
 		orphan:                e.Asks.CPUs == 0,
-		onceGranted:           e.OnceGranted(),
 		quotaLifted:           e.QuotaLifted,
-		isFirstGrant:          cpus.Equal(e.EnvCPUs),
+		variableIsCredible:    !shared.firstGrant(e).Empty(),
 		overlapsFirstGrant:    cpus.Intersects(e.EnvCPUs),
-		usedBySharedContainer: slices.ContainsFunc(shared.seen, cpus.Equal),
+		usedBySharedContainer: shared.wasSeen(cpus),
 		isWaitingPool:         cpus.Equal(shared.waiting),
 		isPlannedPool:         slices.ContainsFunc(shared.planned, cpus.Equal),
 		hasReservedCPU:        cpus.Intersects(shared.reserved),
@@ -184,13 +186,12 @@ func (s signs) grantedByCorral() bool {
 	if s.usedBySharedContainer {
 		return false
 	}
-	resizedGrant := s.overlapsFirstGrant && !s.hasReservedCPU && !s.isWaitingPool
-	return s.quotaLifted || s.isFirstGrant || resizedGrant
+	return s.quotaLifted || s.overlapsFirstGrant && s.variableIsCredible
 }
 
 // ranInSharedPool reports whether it is a coincidence that the CPUs are as many as the container asks for.
 func (s signs) ranInSharedPool() bool {
-	return s.usedBySharedContainer && s.orphan || s.looksShared() && s.hasReservedCPU
+	return s.usedBySharedContainer && s.orphan || (s.looksShared() || s.orphan) && s.hasReservedCPU
 }
 
 // atItsSize is the standing of CPUs that are as many as the container asks for.
@@ -200,7 +201,7 @@ func (s signs) atItsSize() Standing {
 		return Valid // whatever the pool file says of them now
 	case s.ranInSharedPool():
 		return None
-	case s.looksShared() || s.orphan || s.hasReservedCPU && !s.onceGranted:
+	case s.looksShared() || s.orphan || s.hasReservedCPU:
 		return Doubtful
 	}
 	return Valid

@@ -106,6 +106,7 @@ func (cases verdicts) check(t *testing.T) {
 	}
 }
 
+func refusedNow(e *Evidence) { e.Refused = true }
 func resizedOut(e *Evidence) { e.ResizedOut = true }
 func wholeNodes(e *Evidence) { e.Asks.WholeNodes = true }
 
@@ -180,18 +181,46 @@ func TestJudgeWhereThePoolFileGrantsNothing(t *testing.T) {
 	}
 	verdicts{
 		"never granted":           {situation{on: "1-2", requests: 2, orphan: true}, "none"},
-		"on its first grant":      {situation{on: "1-2", requests: 2, orphan: true, env: "1-2"}, "valid 1-2" + first},
-		"with a count by rule":    {situation{on: "1-2", requests: 3, orphan: true, env: "1-2"}, "valid 1-2" + first},
-		"grown since":             {situation{on: "1-2", requests: 2, orphan: true, env: "1"}, "valid 1-2" + first},
-		"far from its first":      {situation{on: "3-4", requests: 2, orphan: true, env: "1-2"}, "doubtful 3-4" + first},
 		"of another size":         {situation{on: "1-3", requests: 2, orphan: true, env: "1-2"}, "none"},
 		"resized out of its rule": {situation{on: "1-2", orphan: true, env: "1-2", change: resizedOut}, "none"},
 		"with a forged variable":  {situation{on: "8-9", requests: 2, orphan: true, env: "8-9", neighbour: "8-9"}, "none"},
+		"on its first grant": {
+			situation{on: "1-2", requests: 2, orphan: true, env: "1-2", lifted: true}, "valid 1-2" + first,
+		},
+		"with a count by rule": {
+			situation{on: "1-2", requests: 3, orphan: true, env: "1-2", lifted: true}, "valid 1-2" + first,
+		},
+		"grown since": {
+			situation{on: "1-2", requests: 2, orphan: true, env: "1", change: refusedNow}, "valid 1-2" + first,
+		},
+		"far from its first": {
+			situation{on: "3-4", requests: 2, orphan: true, env: "1-2", change: refusedNow}, "doubtful 3-4" + first,
+		},
 		"granted after its creation": {
 			situation{on: "1-2", requests: 2, orphan: true, lifted: true}, "valid 1-2 as {pool: exclusive, cpus: 2}",
 		},
 		"annotated for a lost pool": {
 			situation{on: "1-2", requests: 2, orphan: true, change: refused}, "doubtful 1-2 as {pool: gone, cpus: 2}",
+		},
+	}.check(t)
+}
+
+func TestVariableEarnsNothingOfASharedPool(t *testing.T) {
+	inSet := func(e *Evidence) {
+		alsoShared(e)
+		e.Asks.Scope = allocator.PodSetScope
+	}
+	verdicts{
+		"a part of where it waits": {situation{on: "0-5", requests: 2, env: "1-2", change: alsoShared}, "none"},
+		"more than it asks for":    {situation{on: "0-5", requests: 1, env: "1-5", change: alsoShared}, "none"},
+		"for its pod's set":        {situation{on: "0-5", requests: 2, env: "1-2", change: inSet}, "none"},
+		"as a whole node":          {situation{on: "0-5", requests: 1, env: "0-5", change: wholeNodes}, "none"},
+		"its own shared pool":      {situation{on: "8-9", orphan: true, env: "8-9"}, "none"},
+		"its part of that pool":    {situation{on: "4-7", orphan: true, env: "4-7"}, "none"},
+		"though it is refused":     {situation{on: "0-5", orphan: true, env: "0-5", change: refusedNow}, "none"},
+		"all but a helper's CPUs":  {situation{on: "0-5", requests: 5, neighbour: "0", change: alsoShared}, "none"},
+		"beside a shared container": {
+			situation{on: "1-5", requests: 2, env: "1-2", neighbour: "1-5", change: alsoShared}, "none",
 		},
 	}.check(t)
 }

@@ -50,17 +50,38 @@ func (s *SharedSets) Learn(e *Evidence) {
 	}
 }
 
-// ownPart takes a shared pool's CPUs out of a cpuset that has them as well.
+func (s *SharedSets) wasSeen(cpus bitset.Set) bool { return slices.ContainsFunc(s.seen, cpus.Equal) }
+
+// mayBeWaitingPool reports whether a cpuset may be what grants had left of the pool "shared". They leave it the
+// reserved CPUs, if it has any.
+func (s *SharedSets) mayBeWaitingPool(cpus bitset.Set) bool {
+	if s.wasSeen(cpus) || cpus.Intersects(s.reserved) {
+		return true
+	}
+	return cpus.Within(s.waiting) && !s.waiting.Intersects(s.reserved)
+}
+
+// firstGrant returns the CPUs that a container's variable names, unless it may be a waiting container's forgery.
+func (s *SharedSets) firstGrant(e *Evidence) bitset.Set {
+	if !e.QuotaLifted && s.mayBeWaitingPool(e.CPUs) {
+		return bitset.Set{}
+	}
+	return e.EnvCPUs
+}
+
+// ownPart takes a shared pool's CPUs out of a cpuset that has them as well. It is empty if it has no others.
 func (s *SharedSets) ownPart(e *Evidence, count int) bitset.Set {
+	if s.wasSeen(e.CPUs) && !e.QuotaLifted {
+		return bitset.Set{}
+	}
 	for _, shared := range slices.Concat(s.seen, s.planned) {
-		if shared.Within(e.CPUs) && e.CPUs.Len()-shared.Len() == count {
+		// Helpers run on the reserved CPUs, which are a part of any waiting container's too.
+		provesNothing := shared.Within(s.reserved) && !e.QuotaLifted
+		if !provesNothing && shared.Within(e.CPUs) && e.CPUs.Len()-shared.Len() == count {
 			return e.CPUs.Minus(shared)
 		}
 	}
-	// No grant is made of reserved CPUs, so a variable that names some needs a lifted quota to back it.
-	first := e.EnvCPUs.And(e.CPUs)
-	forged := first.Intersects(s.reserved) && !e.QuotaLifted
-	if !first.Empty() && !forged {
+	if first := s.firstGrant(e).And(e.CPUs); !first.Empty() {
 		return first
 	}
 	return e.CPUs
