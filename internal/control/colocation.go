@@ -111,7 +111,9 @@ func (c *Controller) snapshotColocation() colocationSnapshot {
 
 // overlay says where a node's containers run. It has no knobs, since a report shows none.
 func (s *colocationSnapshot) overlay(view *placed.Node) target.Overlay {
-	return s.policy.PoolsOverlay(view.Machine)
+	overlay := s.policy.PoolsOverlay(view.Machine)
+	overlay.Settings = s.policy.Settings()
+	return overlay
 }
 
 // describe reads the host, to tell which settings it cannot honour.

@@ -87,6 +87,11 @@ func (c *Container) Exclusive() bool { return c.Grant != nil && c.Grant.Exclusiv
 // LeftAlone reports whether CRI-O has placed the container itself, so that corral changes nothing of it.
 func (c *Container) LeftAlone() bool { return !c.RuntimeCPUs.Empty() }
 
+// CanBurst reports whether it is a service with a CPU limit, to which burst settings apply.
+func (c *Container) CanBurst() bool {
+	return c.Quota > 0 && !c.Reclaimed && !c.Exclusive() && !c.LeftAlone()
+}
+
 // Pool names the pool that the container is in. That is a shared one if its siblings have all of its pod's budget.
 func (c *Container) Pool() string {
 	if !c.Exclusive() {

@@ -140,6 +140,9 @@ func reasonsFor(s *placed.Sandbox, c *placed.Container) []string {
 
 func (d *describer) warningsOf(s *placed.Sandbox, c *placed.Container, cpus bitset.Set) []string {
 	warnings := slices.Clone(c.QoS.Unsupported)
+	if warning := d.warningOfBurst(c); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	if !s.Allowed.Empty() && !cpus.Within(s.Allowed) {
 		warnings = append(warnings, fmt.Sprintf(
 			"its pod's cgroup allows only CPU %s, so the kernel does not honour its cpuset; widen %s or its ancestors",

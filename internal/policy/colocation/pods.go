@@ -84,7 +84,7 @@ func classOf(s *placed.Sandbox, c *placed.Container) config.Class {
 
 // burstOf returns the settings of a service with a CPU limit. Any other container's have nothing turned on.
 func (p *Policy) burstOf(c *placed.Container) config.Burst {
-	if p.settings.Burst == nil || c.Quota <= 0 || c.Reclaimed || c.Exclusive() || c.LeftAlone() {
+	if p.settings.Burst == nil || !c.CanBurst() {
 		return config.Burst{}
 	}
 	return c.QoS.BurstUnder(*p.settings.Burst)

@@ -4,8 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/utils/cpuset"
+
 	"github.com/corral-nri/corral/internal/request/native"
+	"github.com/corral-nri/corral/internal/simulate/example"
 	"github.com/corral-nri/corral/internal/testkit/assert"
+	"github.com/corral-nri/corral/internal/testkit/nri"
 )
 
 func TestUnpaidGrantsStayAndAreNamed(t *testing.T) {
@@ -33,4 +37,54 @@ func TestResizeThatUnpinsIsExplained(t *testing.T) {
 	contains(t, "the explanation", strings.Join(n.statusOf(c).Why, " "), native.PodKey, "passes it over", "1200m")
 	placements := n.status().Placements
 	assert.Equal(t, "the pool of the last placement", placements[len(placements)-1].Pool, "shared")
+}
+
+func TestForgeryEarnsNothingAtAdoption(t *testing.T) {
+	onEach(t, nri.Flavors(), func(t *testing.T, n *node) {
+		n.reload(`web: {type: shared, cpus: "6-7,14-15"}, exclusive: {type: exclusive, maxPerNamespace: 1}`)
+		forging := func(annotation, cpus string, milliCPU int64) *container {
+			return n.run(n.pod(annotation), spec{
+				Resources:   nri.CPU(milliCPU, 0),
+				Env:         map[string]string{"CORRAL_CPUS": cpus, "CORRAL_POOL": "exclusive"},
+				Annotations: map[string]string{"corral.nri.io/lifted-quota": "100000"},
+			})
+		}
+		var waiting, ordinary *container
+		n.restart(func() {
+			waiting = forging("{pool: exclusive, shared: shared}", "1,9", 2000)
+			ordinary = forging("web", "6-7,14-15", 100)
+		})
+		for range 2 {
+			assert.OK(t, n.Nudge())
+			n.restart()
+			assert.Equal(t, "what the waiting one holds", n.statusOf(waiting).ExclusiveCPUs.String(), "")
+			assert.Equal(t, "what the ordinary one holds", n.statusOf(ordinary).ExclusiveCPUs.String(), "")
+		}
+	})
+}
+
+func TestSmallerCachesServeWhereALargeOneIsNotPaidFor(t *testing.T) {
+	m := example.Generate(example.Shape{CoresPerSocket: 12})
+	m.L3 = []cpuset.CPUSet{list("0-1"), list("2-7"), list("8-9"), list("10-11")}
+	n := bareNode(t, plain, m).start("")
+	const ownCache = "{pool: exclusive, l3: exclusive}"
+	n.runsOn(n.run(n.pod(ownCache), whole(4)), "8-11")
+	_, err := n.pod(ownCache).Create(whole(4))
+	assert.Mentions(t, err, "request 6 CPUs")
+}
+
+func TestBurstThatIsCutDownIsReported(t *testing.T) {
+	const key = "koordinator.sh/cpuBurst"
+	n := newNode(t, plain)
+	greedy := n.run(n.speaking(1, "", key, `{"cfsQuotaBurstPercent": 5000}`), whole(1))
+	modest := n.run(n.speaking(1, "", key, `{"cfsQuotaBurstPercent": 110}`), whole(1))
+	warningsOf := func(c *container) string { return strings.Join(n.statusOf(c).Warnings, "\n") }
+	contains(t, "its warnings on a node without bursts", warningsOf(greedy), "burst", "no effect")
+
+	const burst = "colocation: {burst: {quotaPercent: 200}}"
+	n.reload("", burst)
+	contains(t, "its warnings", warningsOf(greedy), "200%", "allowUnrequested")
+	assert.Equal(t, "the warnings of one within the settings", warningsOf(modest), "")
+	n.reload("shared: {type: shared, allowUnrequested: true}", burst)
+	assert.Equal(t, "its warnings where its pool allows it", warningsOf(greedy), "")
 }
