@@ -76,6 +76,9 @@ func (l *life) newDemand(name string) demand {
 
 // newOptions draws the options of an annotation that asks for count CPUs.
 func (l *life) newOptions(count int) []string {
+	if l.oneIn(8) {
+		return []string{"l3: exclusive"} // the one option that can keep more cores than are paid for
+	}
 	if !l.oneIn(2) {
 		return nil
 	}

@@ -4,12 +4,16 @@ import (
 	"fmt"
 )
 
-// checkPaid is P12: a holder keeps at most one core from others for each CPU of its request, rounded up.
+// checkPaid is P12: a holder keeps at most one core from others for each CPU of its request, rounded up,
+// and does not escape its CPU limit on shared CPUs.
 func (o *Observer) checkPaid(v view) error {
 	for c, own := range v.own {
 		want := o.Wants[c]
 		if !want.MustPay {
 			continue
+		}
+		if want.Limited && want.Pool != "" {
+			return fmt.Errorf("P12: %s runs in pool %q without the quota of its CPU limit", c, want.Pool)
 		}
 		kept := o.keptBy(c, own)
 		var cores int64
