@@ -77,7 +77,7 @@ func (n *Node) Discover(pods []FoundPod, found []Found) {
 	adoptees := n.takeIn(found)
 	shared := adopt.NewSharedSets(n.Layout().Reserved(), n.plannedSets())
 	for _, p := range pods {
-		shared.Note(p.PauseCPUs)
+		shared.NoteHelper(p.PauseCPUs)
 	}
 	for _, a := range adoptees {
 		a.evidence = n.evidenceOf(a)

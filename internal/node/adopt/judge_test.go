@@ -30,6 +30,7 @@ type situation struct {
 	record    string
 	shared    string // the CPUs of the pool "shared", if not 0-7
 	neighbour string // where a shared container runs
+	helper    string // where a pause container runs
 	change    func(*Evidence)
 }
 
@@ -69,6 +70,7 @@ func (s *situation) judge() Verdict {
 	}
 	shared := NewSharedSets(list("0"), pools)
 	shared.Note(list(s.neighbour))
+	shared.NoteHelper(list(s.helper))
 	return Judge(s.evidence(), shared)
 }
 
@@ -169,6 +171,7 @@ func TestJudgeByEvidence(t *testing.T) {
 		"waiting after a grant":      {situation{on: "0-7", requests: 3, env: "1-3"}, "none"},
 		"with a whole node":          {situation{on: "1-4", requests: 2, env: "1-4", change: wholeNodes}, "valid 1-4"},
 		"on a shared pool too":       {situation{on: "1-2,8-9", requests: 2, change: alsoShared}, "valid 1-2"},
+		"on a pool that is drained":  {situation{on: "0-2", requests: 2, neighbour: "0", change: alsoShared}, "valid 1-2"},
 		"on a pool that has changed": {situation{on: "1-2,9", requests: 2, env: "1-2", change: alsoShared}, "valid 1-2"},
 	}.check(t)
 }
@@ -218,7 +221,7 @@ func TestVariableEarnsNothingOfASharedPool(t *testing.T) {
 		"its own shared pool":      {situation{on: "8-9", orphan: true, env: "8-9"}, "none"},
 		"its part of that pool":    {situation{on: "4-7", orphan: true, env: "4-7"}, "none"},
 		"though it is refused":     {situation{on: "0-5", orphan: true, env: "0-5", change: refusedNow}, "none"},
-		"all but a helper's CPUs":  {situation{on: "0-5", requests: 5, neighbour: "0", change: alsoShared}, "none"},
+		"all but a helper's CPUs":  {situation{on: "0-5", requests: 5, helper: "0", change: alsoShared}, "none"},
 		"beside a shared container": {
 			situation{on: "1-5", requests: 2, env: "1-2", neighbour: "1-5", change: alsoShared}, "none",
 		},

@@ -38,6 +38,13 @@ func (s *SharedSets) Note(cpus bitset.Set) {
 	}
 }
 
+// NoteHelper adds the cpuset of a pause container. On the reserved CPUs, that shows nothing of any pool.
+func (s *SharedSets) NoteHelper(cpus bitset.Set) {
+	if !cpus.Within(s.reserved) {
+		s.Note(cpus)
+	}
+}
+
 // Learn adds what one container shows of the shared pools.
 func (s *SharedSets) Learn(e *Evidence) {
 	switch pool := e.Asks.Shared; {
@@ -74,10 +81,12 @@ func (s *SharedSets) ownPart(e *Evidence, count int) bitset.Set {
 	if s.wasSeen(e.CPUs) && !e.QuotaLifted {
 		return bitset.Set{}
 	}
-	for _, shared := range slices.Concat(s.seen, s.planned) {
-		// Helpers run on the reserved CPUs, which are a part of any waiting container's too.
-		provesNothing := shared.Within(s.reserved) && !e.QuotaLifted
-		if !provesNothing && shared.Within(e.CPUs) && e.CPUs.Len()-shared.Len() == count {
+	known := slices.Concat(s.seen, s.planned)
+	if e.QuotaLifted {
+		known = append(known, s.reserved) // all that grants may have left of the pool
+	}
+	for _, shared := range known {
+		if shared.Within(e.CPUs) && e.CPUs.Len()-shared.Len() == count {
 			return e.CPUs.Minus(shared)
 		}
 	}

@@ -31,10 +31,16 @@ func (o *Observer) checkPaid(v view) error {
 
 // checkLosses is the rest of P12: the shared pool has lost only CPUs that checkPaid counts against some holder.
 func (o *Observer) checkLosses(v view) error {
+	for c := range o.last.actual {
+		if !c.Live() {
+			return nil // it may have got CPUs just before its end, which hold: pod then keeps
+		}
+	}
 	keptFor := o.keptCPUs(v)
 	for _, cpu := range o.last.shared.Difference(v.shared).List() {
 		if len(keptFor[cpu]) == 0 {
-			return fmt.Errorf("P12: the shared pool has lost CPU %d, which no holder needs", cpu)
+			return fmt.Errorf("P12: the shared pool has gone from %s to %s, but no holder needs CPU %d; they have %v",
+				o.last.shared, v.shared, cpu, v.own)
 		}
 	}
 	return nil
