@@ -138,6 +138,8 @@ func troubleOf(c *status.Container) (n notice, troubled bool) {
 	case c.RestartRefusal != nil:
 		const words = "Container %s keeps running, but would be refused if it restarted: %s"
 		n = notice{reason: restartAtRisk, message: fmt.Sprintf(words, c.Name, c.RestartRefusal.Message)}
+	case len(c.Warnings) > 0:
+		n = notice{reason: degraded, message: fmt.Sprintf("Container %s: %s", c.Name, strings.Join(c.Warnings, ". "))}
 	default:
 		return notice{}, false
 	}

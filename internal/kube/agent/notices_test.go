@@ -46,6 +46,7 @@ func TestEachTroubleIsOneEvent(t *testing.T) {
 			{Name: "fine"},
 			{Name: "renamed", RestartRefusal: renamed},
 			{Name: "waits", RestartRefusal: renamed, Waiting: renamed.Message},
+			{Name: "cut", Warnings: []string{"its quota is never raised", "its memory is not bound"}},
 		},
 	}
 	first := notices(report, &corev1.Node{})
@@ -53,7 +54,7 @@ func TestEachTroubleIsOneEvent(t *testing.T) {
 	for _, n := range first {
 		got = append(got, n.reason)
 	}
-	assert.Equal(t, "the reasons", got, []reason{poolOverfilled, restartAtRisk, unplaced})
+	assert.Equal(t, "the reasons", got, []reason{poolOverfilled, restartAtRisk, unplaced, degraded})
 
 	report.Pools[0].ExcessMilliCPU = 200
 	assert.Equal(t, "after a further pod", notices(report, &corev1.Node{}), first)

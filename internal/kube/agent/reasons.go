@@ -11,6 +11,7 @@ const (
 	unpinned        reason = "Unpinned"
 	repinned        reason = "Repinned"
 	restartAtRisk   reason = "RestartAtRisk"
+	degraded        reason = "Degraded"
 	resizeRefused   reason = "ResizeRefused"
 	resizeIgnored   reason = "ResizeIgnored"
 	evicted         reason = "Evicted"
@@ -26,6 +27,6 @@ const (
 )
 
 var reasons = []reason{
-	placed, refused, unplaced, unpinned, repinned, restartAtRisk, resizeRefused, resizeIgnored, evicted,
+	placed, refused, unplaced, unpinned, repinned, restartAtRisk, degraded, resizeRefused, resizeIgnored, evicted,
 	evictionRefused, poolsRejected, poolsMissing, poolOverfilled, standingBack,
 }
