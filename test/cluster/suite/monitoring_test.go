@@ -23,14 +23,15 @@ func TestPrometheusAnswersEveryQuery(t *testing.T) {
 	e := newEnv(t)
 	labtest.Require(t, e.CheckPrometheus())
 	objects := e.monitoringObjects()
+	r := newReader(e)
 
 	e.run(exclusivePod("unnamed"))
-	require.Contains(t, e.runMonitoringExample("/proxy/metrics"), `corral_pool_containers{pool="exclusive"} 1`)
+	require.Contains(t, r.runMonitoringExample("/proxy/metrics"), `corral_pool_containers{pool="exclusive"} 1`)
 	e.requireNoMetricMentions(objects, e.namespace, "unnamed")
 	e.remove("unnamed")
 
 	e.restoreInstall()
-	e.runMonitoringExample("podSeries=true")
+	r.runMonitoringExample("podSeries=true")
 	e.ok(e.WaitCorral(e.ctx))
 	rt := e.useFixedPool()
 	e.run(e.fixedPod("db"))
@@ -55,7 +56,7 @@ func TestPrometheusAnswersEveryQuery(t *testing.T) {
 	warnings := regexp.MustCompile(
 		`(?s)A restart would refuse\s+-\s+` + e.namespace + `/db/app: .*pool "shared" is overfilled`)
 	e.eventually(func() error {
-		if shown := e.runMonitoringExample("kubectl corral status"); !warnings.MatchString(shown) {
+		if shown := r.runMonitoringExample("kubectl corral status"); !warnings.MatchString(shown) {
 			return errors.New("the status lacks a warning:\n" + shown)
 		}
 		return nil
@@ -73,13 +74,13 @@ func (e *env) readRepoFile(path string) string {
 }
 
 // runMonitoringExample runs the commands of the block in docs/monitoring.md that has a text.
-func (e *env) runMonitoringExample(text string) string {
-	e.t.Helper()
-	blocks := blocksOf(e.readRepoFile("docs/monitoring.md"))
+func (r *reader) runMonitoringExample(text string) string {
+	r.t.Helper()
+	blocks := blocksOf(r.readRepoFile("docs/monitoring.md"))
 	at := slices.IndexFunc(blocks, func(b block) bool { return strings.Contains(b.body, text) })
-	require.GreaterOrEqual(e.t, at, 0, "no example has %q", text)
-	output, err := newReader(e).shell(blocks[at].body)
-	e.ok(err)
+	require.GreaterOrEqual(r.t, at, 0, "no example has %q", text)
+	output, err := r.shell(blocks[at].body)
+	r.ok(err)
 	return output
 }
 
