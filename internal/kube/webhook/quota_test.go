@@ -144,6 +144,10 @@ func TestResizeCannotUnpin(t *testing.T) {
 func TestPodCannotPayLessForItsCaches(t *testing.T) {
 	const cached = "annotations: {corral.nri.io/pod: '{pool: rt, scope: pod, l3: exclusive}'}"
 	assert.Mentions(t, resizePod(t, podOf(cached, podOfFour+"containers: [{name: a}]"), "2"), "no longer pay")
+
+	const ofTwo = "annotations: {corral.nri.io/pod: '{pool: rt, scope: pod, l3: exclusive, cpus: 2}'}"
+	spec := podOfFour + "containers: [" + requesting("a", "1") + "]"
+	assert.Mentions(t, resizePod(t, podOf(ofTwo, spec), "2"), "no longer pay")
 }
 
 func TestResourceAlonePlacesOrDenies(t *testing.T) {

@@ -82,7 +82,8 @@ func resized(was, pod *workload.Pod) bool {
 
 func sameSize(a, b *request.Result) bool {
 	sameOutcome := (a.Err == nil) == (b.Err == nil)
-	return sameOutcome && a.Request.CPUs == b.Request.CPUs && a.Request.MilliCPU == b.Request.MilliCPU
+	samePay := a.Request.MostCores == b.Request.MostCores
+	return sameOutcome && samePay && a.Request.CPUs == b.Request.CPUs && a.Request.MilliCPU == b.Request.MilliCPU
 }
 
 func checkResizable(old, own answers) error {
