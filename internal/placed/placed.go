@@ -112,3 +112,18 @@ func (c *Container) SharedPool() string {
 func (s *Sandbox) Unthrottled(c *Container) bool {
 	return c.Exclusive() && !c.Grant.KeepsQuota() && s.Sandbox() == workload.NoSandbox
 }
+
+// ClassOf returns the colocation class of one of its containers.
+func (s *Sandbox) ClassOf(c *Container) config.Class {
+	switch {
+	case c.Reclaimed:
+		return config.Batch
+	case c.QoS.Class != "":
+		return c.QoS.Class
+	case c.Exclusive() || s.QoS == config.Guaranteed:
+		return config.Critical
+	case s.QoS == config.BestEffort:
+		return config.Batch
+	}
+	return config.Service
+}

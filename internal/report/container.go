@@ -143,6 +143,9 @@ func (d *describer) warningsOf(s *placed.Sandbox, c *placed.Container, cpus bits
 	if warning := d.warningOfBurst(c); warning != "" {
 		warnings = append(warnings, warning)
 	}
+	if warning := d.warningOfProtection(s, c); warning != "" {
+		warnings = append(warnings, warning)
+	}
 	if !s.Allowed.Empty() && !cpus.Within(s.Allowed) {
 		warnings = append(warnings, fmt.Sprintf(
 			"its pod's cgroup allows only CPU %s, so the kernel does not honour its cpuset; widen %s or its ancestors",

@@ -98,7 +98,7 @@ func (p *Policy) runningIn(s *placed.Sandbox) []Container {
 		container := Container{
 			ID:        c.ID,
 			Cgroup:    c.Cgroup.Dir,
-			Class:     classOf(s, c),
+			Class:     s.ClassOf(c),
 			Batch:     c.Reclaimed,
 			Range:     workload.Range{Request: m.request(), Limit: m.limit()},
 			Exclusive: c.Exclusive(),

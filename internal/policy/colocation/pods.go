@@ -30,7 +30,7 @@ func (p *Policy) addKnobs(all map[target.Key]target.Knobs, pod *placed.Pod) {
 		}
 		m := p.memberOf(s, c)
 		m.inIdlePod = parent.idle
-		m.memory = c.QoS.Memory.Over(p.settings.Classes[classOf(s, c)].Memory)
+		m.memory = c.QoS.Memory.Over(p.settings.Classes[s.ClassOf(c)].Memory)
 		m.kernelBurstPercent = p.kernelBurstPercent(c)
 		if knobs := m.knobs(p.nodeMemory); knobs != nil {
 			all[target.ContainerKey(c.ID)] = knobs
@@ -66,20 +66,6 @@ func (p *Policy) memberOf(s *placed.Sandbox, c *placed.Container) member {
 		m.lentIsChecked = true
 	}
 	return m
-}
-
-func classOf(s *placed.Sandbox, c *placed.Container) config.Class {
-	switch {
-	case c.Reclaimed:
-		return config.Batch
-	case c.QoS.Class != "":
-		return c.QoS.Class
-	case c.Exclusive() || s.QoS == config.Guaranteed:
-		return config.Critical
-	case s.QoS == config.BestEffort:
-		return config.Batch
-	}
-	return config.Service
 }
 
 // burstOf returns the settings of a service with a CPU limit. Any other container's have nothing turned on.

@@ -88,3 +88,16 @@ func TestBurstThatIsCutDownIsReported(t *testing.T) {
 	n.reload("shared: {type: shared, allowUnrequested: true}", burst)
 	assert.Equal(t, "its warnings where its pool allows it", warningsOf(greedy), "")
 }
+
+func TestMemoryProtectionThatIsCutDownIsReported(t *testing.T) {
+	const key = "koordinator.sh/memoryQOS"
+	n := newNode(t, plain)
+	greedy := n.run(n.speaking(1, "", key, `{"minLimitPercent": 100, "lowLimitPercent": 90}`), whole(1))
+	modest := n.run(n.speaking(1, "", key, `{"minLimitPercent": 50}`), whole(1))
+	warningsOf := func(c *container) string { return strings.Join(n.statusOf(c).Warnings, "\n") }
+	contains(t, "its warnings where no class has protection", warningsOf(modest), "memory.min is 0%")
+
+	n.reload("", "colocation: {classes: {critical: {memory: {minPercent: 50, lowPercent: 80}}}}")
+	contains(t, "its warnings", warningsOf(greedy), "memory.min is 50%", "memory.low is 80%", "classes.critical.memory")
+	assert.Equal(t, "the warnings of one within the settings", warningsOf(modest), "")
+}
