@@ -36,10 +36,12 @@ func helmSteps(k kubelet.Settings) []string {
 
 func helmStepsBack(k kubelet.Settings) []string {
 	return []string{
+		"Cordon the node, and move away each pod that requires the label corral.nri.io/ready. " +
+			"The node is about to lose it, and a kubelet that starts without it fails those pods.",
 		"Leave the chart installed. Stop the kubelet.",
 		restore(k),
 		keepOrRepin,
-		"Start the kubelet. corral stands back by itself.",
+		"Start the kubelet. corral stands back by itself. Then uncordon the node.",
 	}
 }
 
@@ -61,6 +63,8 @@ func systemdSteps(k kubelet.Settings) []string {
 
 func systemdStepsBack(k kubelet.Settings) []string {
 	return []string{
+		"If you gave the node the label corral.nri.io/ready, remove it, and move away each pod that requires it. " +
+			"A kubelet that starts without it fails those pods.",
 		"If the runtime requires corral, turn that check off. Then stop the kubelet.",
 		"Run `systemctl disable --now corral`. Containers keep their CPUs. If a pool has host tuning, " +
 			"also run `corral release`, which unpins them until the kubelet pins them again.",

@@ -21,7 +21,8 @@ func (a *agent) annotateNode(ctx context.Context) error {
 		threads = max(threads, core.Size())
 	}
 	value := strconv.Itoa(threads)
-	if hasLeftNode(report) {
+	// The annotation stays with the label, so that the janitor of a later install knows the label as an agent's.
+	if hasLeftNode(report) && !a.leavesLabel(report) {
 		value = ""
 	}
 	return client.Annotate(ctx, a.api.Nodes(), node, units.ThreadsAnnotation, value)

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/kube/pinning"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/status"
@@ -175,7 +176,11 @@ func pinNotice(pod *corev1.Pod, container string, why reason, words string) noti
 // trimPod keeps the one condition that the agent writes.
 func trimPod(pod *corev1.Pod) {
 	own := pinning.Condition(pod)
+	needsReadyNode := mark.NeedsReadyNode(pod)
 	podspec.Trim(pod)
+	if needsReadyNode {
+		mark.RequireReadyNode(pod)
+	}
 	if own != nil {
 		pod.Status.Conditions = []corev1.PodCondition{*own}
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/corral-nri/corral/internal/kube/client"
@@ -70,13 +71,22 @@ type labeller struct {
 func (l *labeller) reconcile(ctx context.Context) error {
 	a := l.agent
 	node := a.node()
-	corral := l.lookout.judge(a.sighting())
+	seen := a.sighting()
+	corral := l.lookout.judge(seen)
 	switch {
-	case node == nil || corral == undecided:
+	case node == nil || corral == undecided || a.leavesLabel(seen.report):
 		return nil
 	case corral == present:
 		return client.Label(ctx, a.api.Nodes(), node, mark.ReadyLabel, "true")
 	default:
 		return client.Label(ctx, a.api.Nodes(), node, mark.ReadyLabel, "")
 	}
+}
+
+// leavesLabel reports whether the node is released, and may still have pods that need its label. report may be nil.
+func (a *agent) leavesLabel(report *status.Report) bool {
+	if report == nil || report.Mode != status.Released {
+		return false
+	}
+	return !a.pods.Synced() || slices.ContainsFunc(a.pods.All(), mark.KeepsReadyLabel)
 }

@@ -104,7 +104,7 @@ func whyUnscheduled(pod *corev1.Pod) []string {
 			podspec.Sum(pod).MilliCPU, nodes))
 	}
 	mismatched := countBefore(scheduled.Message, "node(s) didn't match Pod's node affinity/selector")
-	if mismatched != "" && needsReadyNode(pod) {
+	if mismatched != "" && mark.NeedsReadyNode(pod) {
 		why = append(why, fmt.Sprintf(
 			"It may run only where corral places containers. Either corral does not on %s, "+
 				"or the pod's own selector or affinity excludes them.", mismatched))
@@ -123,21 +123,6 @@ func countBefore(message, reason string) string {
 	default:
 		return match[1] + " nodes"
 	}
-}
-
-func needsReadyNode(pod *corev1.Pod) bool {
-	affinity := pod.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil {
-		return false
-	}
-	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	if required == nil {
-		return false
-	}
-	isReadyLabel := func(r corev1.NodeSelectorRequirement) bool { return r.Key == mark.ReadyLabel }
-	return slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return slices.ContainsFunc(term.MatchExpressions, isReadyLabel)
-	})
 }
 
 // poolResources returns the resources of corral's pools that a pod requests.

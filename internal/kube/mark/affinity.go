@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/corral-nri/corral/internal/kube/podspec"
 )
 
 // RequireReadyNode keeps a pod to the nodes with ReadyLabel, within the node affinity that it has.
@@ -35,3 +37,26 @@ func RequireReadyNode(pod *corev1.Pod) {
 		}
 	}
 }
+
+// NeedsReadyNode reports whether a pod's node selector or required node affinity names ReadyLabel.
+func NeedsReadyNode(pod *corev1.Pod) bool {
+	if pod.Spec.NodeSelector[ReadyLabel] != "" {
+		return true
+	}
+	affinity := pod.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return false
+	}
+	required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if required == nil {
+		return false
+	}
+	isReadyLabel := func(r corev1.NodeSelectorRequirement) bool { return r.Key == ReadyLabel }
+	return slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(term.MatchExpressions, isReadyLabel)
+	})
+}
+
+// KeepsReadyLabel reports whether a pod keeps ReadyLabel on its node through a release.
+// A kubelet that starts admits its running pods again, and would fail this one without the label.
+func KeepsReadyLabel(pod *corev1.Pod) bool { return !podspec.Ended(pod) && NeedsReadyNode(pod) }

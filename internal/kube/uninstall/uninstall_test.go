@@ -96,6 +96,33 @@ func TestMissedNodesAreNamedAndStillWithdrawn(t *testing.T) {
 	assert.Equal(t, "a pending pod's mark", wrote("namespaces/a/pods/db", `dev/pod":"[]"`), true)
 }
 
+func TestTheLabelStaysForThePodsThatRequireIt(t *testing.T) {
+	const (
+		node = `{apiVersion: v1, kind: Node,
+  metadata: {name: a, annotations: {corral.nri.io/threads-per-core: "2"}, labels: {corral.nri.io/ready: "true"}}}`
+		affinity = `spec: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+  {nodeSelectorTerms: [{matchExpressions: [{key: corral.nri.io/ready, operator: In, values: ["true"]}]}]}}}}`
+	)
+	for pod, stays := range map[string]bool{
+		affinity: true,
+		`spec: {nodeSelector: {corral.nri.io/ready: "true"}}`: true,
+		affinity + ", status: {phase: Succeeded}":             false,
+		"spec: {nodeSelector: {disk: ssd}}":                   false,
+	} {
+		api, writes := serve(t, map[string]string{
+			"/api/v1/nodes":                "{apiVersion: v1, kind: NodeList, items: [" + node + "]}",
+			"/api/v1/nodes/a":              node,
+			"/api/v1/pods spec.nodeName=a": "{apiVersion: v1, kind: PodList, items: [{" + pod + "}]}",
+		})
+
+		assert.OK(t, Run(t.Context(), api, Options{Namespace: "corral", Webhooks: "corral"}))
+
+		written := strings.Join(writes(), "\n")
+		assert.Equal(t, "the label goes beside "+pod, strings.Contains(written, `ready":null`), !stays)
+		assert.Equal(t, "the annotation goes beside "+pod, strings.Contains(written, `per-core":null`), !stays)
+	}
+}
+
 func parsePod(t *testing.T, text string) *corev1.Pod {
 	t.Helper()
 	pod := &corev1.Pod{}

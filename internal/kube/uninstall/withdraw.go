@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -35,11 +36,12 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 		}
 		return hasAgent && u.advertisesForOthers(resource)
 	})
-	failures := []error{
-		changes.Apply(ctx, u.api, name),
-		client.Annotate(ctx, u.api.Nodes(), node, units.ThreadsAnnotation, ""),
-		client.Label(ctx, u.api.Nodes(), node, mark.ReadyLabel, ""),
-		u.dropConditions(ctx, name),
+	failures := []error{changes.Apply(ctx, u.api, name)}
+	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + name})
+	if err != nil {
+		failures = append(failures, err)
+	} else {
+		failures = append(failures, u.unlabel(ctx, node, pods), u.dropConditions(ctx, pods))
 	}
 	if hasAgent {
 		// The NodeStates go with their CRD.
@@ -49,10 +51,25 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 	return errors.Join(failures...)
 }
 
+// unlabel takes corral's label and annotation from a node, unless one of its pods needs the label.
+// The annotation then stays too, so that the janitor of a later install knows the label as an agent's.
+func (u *uninstaller) unlabel(ctx context.Context, node *corev1.Node, pods []*corev1.Pod) error {
+	if node.Labels[mark.ReadyLabel] != "" && slices.ContainsFunc(pods, mark.KeepsReadyLabel) {
+		logrus.WithField("node", node.Name).Infof(
+			"the label %[2]s stays, since a kubelet that restarts without it fails the pods that require it; "+
+				"once they have ended, run: kubectl label node %[1]s %[2]s- && kubectl annotate node %[1]s %[3]s-",
+			node.Name, mark.ReadyLabel, units.ThreadsAnnotation)
+		return nil
+	}
+	return errors.Join(
+		client.Annotate(ctx, u.api.Nodes(), node, units.ThreadsAnnotation, ""),
+		client.Label(ctx, u.api.Nodes(), node, mark.ReadyLabel, ""),
+	)
+}
+
 // dropConditions takes from a node's pods the condition that nobody will keep current.
-func (u *uninstaller) dropConditions(ctx context.Context, node string) error {
-	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + node})
-	failures := []error{err}
+func (u *uninstaller) dropConditions(ctx context.Context, pods []*corev1.Pod) error {
+	var failures []error
 	for _, pod := range pods {
 		failures = append(failures, pinning.Set(ctx, u.api, pod, nil))
 	}

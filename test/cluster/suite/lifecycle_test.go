@@ -103,7 +103,7 @@ func TestUninstallReleasesAndWithdraws(t *testing.T) {
 	e.requireOn(web, "web", e.host.CPUs)
 	require.EqualValues(t, cgroup.Period, e.quotaInside(db, "app"))
 	e.requireNoRestart(db)
-	require.NotContains(t, e.kubectl("get", "node", cluster.Node, "-o", "json"), "corral.nri.io")
+	require.NotContains(t, e.kubectl("get", "node", cluster.Node, "-o", "jsonpath={.status}"), "corral.nri.io")
 	clusterWide := e.kubectl("get", "clusterroles,mutatingwebhookconfigurations,validatingwebhookconfigurations")
 	require.NotContains(t, clusterWide, "corral")
 	require.NoFileExists(t, e.Inside(lab.StateDir+"/pools.json"))
@@ -117,6 +117,24 @@ func TestUninstallReleasesAndWithdraws(t *testing.T) {
 		require.Len(t, standIns, 1)
 		return equal("the stand-in", standIns[0].Status.Phase, "Succeeded")
 	})
+}
+
+func TestAKubeletThatRestartsAfterAnUninstallFailsNoPod(t *testing.T) {
+	long(t, "it takes a reinstall")
+	e := newEnv(t)
+	e.restoreInstall()
+	db := e.run(exclusivePod("db"))
+	require.Contains(t, e.kubectl("get", "pod", db, "-o", "jsonpath={.spec.affinity}"), labelOfReadyNodes)
+
+	e.ok(e.Uninstall(e.ctx))
+	require.Equal(t, "true", e.readyLabelOf(cluster.Node))
+	e.restartKubelet()
+
+	// The kubelet admits pods in the order of their age, so it has judged db once a new one runs.
+	e.run(sharedPod("web"))
+	require.Equal(t, "Running", e.pod(db).Status.Phase)
+	e.requireOn(db, "app", e.host.CPUs)
+	e.requireNoRestart(db)
 }
 
 func TestUninstallLeavesNoPodWhereMarksAreNotChecked(t *testing.T) {
