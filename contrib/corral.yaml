@@ -86,6 +86,7 @@ spec:
         - {name: CPUs, type: string, jsonPath: .spec.machine.online}
         - {name: Pinned, type: integer, jsonPath: .status.pinned}
         - {name: Free, type: string, jsonPath: .status.free}
+        - {name: Rejected, type: string, jsonPath: .status.poolError}
         - {name: Ready, type: boolean, jsonPath: .spec.ready, priority: 1}
         - {name: Pools, type: string, jsonPath: .spec.poolFile.name, priority: 1}
       schema:
@@ -111,6 +112,7 @@ spec:
                 state: {type: string, description: It is "placing" where corral places containers.}
                 pinned: {type: integer, description: The number of containers with exclusive CPUs.}
                 free: {type: string, description: The most CPUs of each exclusive pool that one container could get.}
+                poolError: {type: string, description: Why the node has rejected its newest pool file.}
 ---
 # Source: corral/templates/agent-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

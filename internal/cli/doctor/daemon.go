@@ -16,8 +16,8 @@ func checkDaemon(r *status.Report, processes []hostfs.Process) []Finding {
 		return findings
 	}
 	if r.Config.Error != "" {
-		message := "the last good pool file stays in force: " + r.Config.Error
-		findings = append(findings, check("config").warn(message, fixPoolFile(r.Config.Path)))
+		message := "the pool file is rejected, and the last good one stays in force: " + r.Config.Error
+		findings = append(findings, check("config").fail(message, fixPoolFile(r.Config.Path)))
 	}
 	if n := r.Repairs.Contested; n > 0 {
 		message := fmt.Sprintf("another writer keeps changing cgroups, %d of them now; `corral status` names them", n)

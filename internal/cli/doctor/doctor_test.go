@@ -28,7 +28,7 @@ func TestCheckDaemon(t *testing.T) {
 		},
 		"bad pool file": {
 			report: &status.Report{Connected: true, Config: status.Config{Error: "line 3"}},
-			want:   []string{"warning config: line 3"},
+			want:   []string{"error config: line 3"},
 		},
 		"contested": {
 			report: &status.Report{Connected: true, Repairs: status.Repairs{CPUs: 12, Contested: 2}},
@@ -51,7 +51,7 @@ func TestCheckDaemon(t *testing.T) {
 				Config:    status.Config{Path: "ConfigMap ns/pools: a.yaml", Error: "line 3"},
 			},
 			want: []string{
-				"warning config: `kubectl -n ns get configmap pools -o yaml | corral check -`",
+				"error config: `kubectl -n ns get configmap pools -o yaml | corral check -`",
 			},
 		},
 	})

@@ -88,9 +88,9 @@ func explain(ctx context.Context, api *client.Client, pod *corev1.Pod) (*explana
 	case ended:
 		return e, nil
 	case unscheduled:
-		e.Trials, err = tryEverywhere(ctx, api, pod)
+		err = e.addCluster(ctx, api, pod)
 	default:
-		e.Containers, err = containersOf(ctx, api, pod)
+		err = e.addNode(ctx, api, pod)
 	}
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return nil, err
@@ -113,17 +113,31 @@ func eventsOf(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]event
 	return events[max(0, len(events)-mostEvents):], nil
 }
 
-// containersOf returns what a pod's node has published of its containers.
-func containersOf(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]summary.Container, error) {
+// addCluster adds what all nodes say to a pod that has none.
+func (e *explanation) addCluster(ctx context.Context, api *client.Client, pod *corev1.Pod) error {
+	s, err := readCluster(ctx, api)
+	if err != nil {
+		return err
+	}
+	e.Why = append(e.Why, describeRejections(s.rejected...)...)
+	e.Trials = s.tryEverywhere(pod)
+	return nil
+}
+
+// addNode adds what a pod's node has published.
+func (e *explanation) addNode(ctx context.Context, api *client.Client, pod *corev1.Pod) error {
 	object, err := api.NodeStates().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	n := nodeOf(object)
+	e.Why = append(e.Why, describeRejections(n)...)
 	// The runtime knows a static pod by another UID.
 	uids := []string{string(pod.UID), pod.Annotations[corev1.MirrorPodAnnotationKey]}
-	return slices.DeleteFunc(nodeOf(object).Containers, func(c summary.Container) bool {
+	e.Containers = slices.DeleteFunc(n.Containers, func(c summary.Container) bool {
 		return c.Namespace != pod.Namespace || !slices.Contains(uids, c.PodUID)
-	}), nil
+	})
+	return nil
 }
 
 func drawExplanation(w io.Writer, e *explanation, style render.Style) error {

@@ -103,3 +103,20 @@ func TestVerdicts(t *testing.T) {
 		wantText(t, strings.Join(why, " "), test.why)
 	}
 }
+
+func TestARejectedPoolFileShowsToOperatorsOnly(t *testing.T) {
+	const reason = "pool big wants 80 CPUs"
+	c := newCluster(t)
+	a := c.place("a", rtPod("shop", "cart", "1"))
+	a.Report.Config.Error = reason
+	c.publish(a)
+	c.publish(c.place("b"))
+	assert.OK(t, c.Add(apiserver.Pods, rtPod("shop", "search", "1")))
+
+	wantText(t, c.run(0, "nodes"), "a placing,pool-file-rejected rt", "b placing rt")
+	wantText(t, c.run(0, "nodes", "-o", "json"), `"poolError": "`+reason)
+	for _, pod := range []string{"cart", "search"} {
+		wantText(t, c.run(0, "explain", pod), "pool file is rejected on a, so", reason)
+		wantNoText(t, c.run(0, "explain", pod, "--as=shop"), reason)
+	}
+}

@@ -65,6 +65,10 @@ func (c *testCluster) runVerbatim(wantExit int, args ...string) string {
 
 func (c *testCluster) addNode(name string, labelled bool) {
 	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	object.Status.Allocatable = corev1.ResourceList{
+		"cpu":              resource.MustParse("8"),
+		"corral.nri.io/rt": resource.MustParse("4"),
+	}
 	if labelled {
 		object.Labels = map[string]string{mark.ReadyLabel: "true"}
 	}

@@ -22,6 +22,8 @@ type nodeRoom struct {
 	Name  string        `json:"name"`
 	State summary.State `json:"state"`
 	Pools []poolRoom    `json:"pools"`
+
+	PoolError string `json:"poolError,omitempty"` // why the newest pool file is not in force
 }
 
 // A poolRoom counts the CPUs of an exclusive pool.
@@ -54,7 +56,7 @@ func nodesCommand(o *options) *cobra.Command {
 func roomsOf(nodes []*node) rooms {
 	all := rooms{Nodes: make([]nodeRoom, 0, len(nodes))}
 	for _, n := range nodes {
-		room := nodeRoom{Name: n.Name, State: n.State, Pools: []poolRoom{}}
+		room := nodeRoom{Name: n.Name, State: n.State, Pools: []poolRoom{}, PoolError: n.PoolError}
 		for _, p := range n.Pools {
 			if p.Type == config.Exclusive {
 				pool := poolRoom{Name: p.Name, Held: p.Held, Free: p.Largest, OneNUMA: p.LargestOneNode}
@@ -72,11 +74,15 @@ func drawRooms(w io.Writer, all rooms, _ render.Style) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "NODE\tSTATE\tPOOL\tHELD\tFREE\tONE-NUMA")
 	for _, n := range all.Nodes {
+		state := string(n.State)
+		if n.PoolError != "" {
+			state += ",pool-file-rejected"
+		}
 		if len(n.Pools) == 0 {
-			fmt.Fprintf(table, "%s\t%s\t-\t-\t-\t-\n", n.Name, n.State)
+			fmt.Fprintf(table, "%s\t%s\t-\t-\t-\t-\n", n.Name, state)
 		}
 		for _, p := range n.Pools {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\n", n.Name, n.State, p.Name, p.Held, p.Free, p.OneNUMA)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\n", n.Name, state, p.Name, p.Held, p.Free, p.OneNUMA)
 		}
 	}
 	if err := table.Flush(); err != nil {

@@ -23,15 +23,19 @@ type trial struct {
 	Refusal string   `json:"refusal,omitempty"` // empty if they would take it
 }
 
+// A survey is what an operator can read of the whole cluster.
+type survey struct {
+	cluster  *extender.Cluster
+	names    []string // of all nodes
+	ceilings ceilings
+	rejected []*node // those that have rejected their pool file
+}
+
 // tryEverywhere asks the extender's own code, so it gives the extender's answers. The commonest comes first.
-func tryEverywhere(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]trial, error) {
-	cluster, names, err := readCluster(ctx, api)
-	if err != nil {
-		return nil, err
-	}
-	_, refusals := cluster.Filter(pod, names)
+func (s *survey) tryEverywhere(pod *corev1.Pod) []trial {
+	_, refusals := s.cluster.Filter(pod, s.names)
 	byRefusal := map[string][]string{}
-	for _, name := range names {
+	for _, name := range s.names {
 		refusal := strings.TrimPrefix(refusals[name], "corral: ")
 		byRefusal[refusal] = append(byRefusal[refusal], name)
 	}
@@ -40,38 +44,41 @@ func tryEverywhere(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]
 		trials = append(trials, trial{Nodes: byRefusal[refusal], Refusal: refusal})
 	}
 	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
-	return trials, nil
+	return trials
 }
 
-// readCluster also returns the nodes' names.
-func readCluster(ctx context.Context, api *client.Client) (*extender.Cluster, []string, error) {
+func readCluster(ctx context.Context, api *client.Client) (*survey, error) {
 	handlers := map[string]string{}
 	cluster := extender.NewCluster(all.Sources, func(pod *corev1.Pod) string {
 		return handlers[ptr.Deref(pod.Spec.RuntimeClassName, "")]
 	})
+	s := &survey{cluster: cluster, ceilings: ceilings{}}
 	err := api.NodeStates().Each(ctx, client.Selector{}, func(object *client.NodeState) {
 		state, err := object.State()
 		if err != nil {
 			state = nil // as the extender takes it
 		}
 		cluster.SetState(object.Name, state)
+		if n := nodeOf(object); n.PoolError != "" {
+			s.rejected = append(s.rejected, n)
+		}
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var names []string
 	err = api.Nodes().Each(ctx, client.Selector{}, func(object *corev1.Node) {
 		cluster.SetKubelet(object.Name, extender.KubeletOf(object))
-		names = append(names, object.Name)
+		s.names = append(s.names, object.Name)
+		s.ceilings.raiseTo(object.Status.Allocatable)
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	err = api.RuntimeClasses().Each(ctx, client.Selector{}, func(class *nodev1.RuntimeClass) {
 		handlers[class.Name] = class.Handler
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	unfinished := client.Selector{Fields: "status.phase!=Succeeded,status.phase!=Failed"}
 	err = api.Pods("").Each(ctx, unfinished, func(pod *corev1.Pod) {
@@ -79,5 +86,5 @@ func readCluster(ctx context.Context, api *client.Client) (*extender.Cluster, []
 		podspec.Trim(pod)
 		cluster.SetPod(pod)
 	})
-	return cluster, names, err
+	return s, err
 }

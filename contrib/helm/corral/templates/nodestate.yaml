@@ -15,6 +15,7 @@ spec:
         - {name: CPUs, type: string, jsonPath: .spec.machine.online}
         - {name: Pinned, type: integer, jsonPath: .status.pinned}
         - {name: Free, type: string, jsonPath: .status.free}
+        - {name: Rejected, type: string, jsonPath: .status.poolError}
         - {name: Ready, type: boolean, jsonPath: .spec.ready, priority: 1}
         - {name: Pools, type: string, jsonPath: .spec.poolFile.name, priority: 1}
       schema:
@@ -40,6 +41,7 @@ spec:
                 state: {type: string, description: It is "placing" where corral places containers.}
                 pinned: {type: integer, description: The number of containers with exclusive CPUs.}
                 free: {type: string, description: The most CPUs of each exclusive pool that one container could get.}
+                poolError: {type: string, description: Why the node has rejected its newest pool file.}
 ---
 # For `kubectl corral`. It shows every tenant's names, so no stock role includes it, and nobody is bound to it.
 apiVersion: rbac.authorization.k8s.io/v1
