@@ -15,12 +15,12 @@ import (
 	"github.com/corral-nri/corral/topology"
 )
 
-// advertised returns a pool file's resources by name, and how many devices each has, by pool.
+// advertised returns the first pool file's resources by name, and how many devices each has, by pool.
 func advertised(t *testing.T, m *topology.Machine, text string) (map[string]resource, map[string]int) {
 	t.Helper()
-	cfg, problems := config.Parse([]byte(text))
+	bundle, problems := config.ParseBundle("", []byte(text), func(config.DataMap) bool { return false })
 	assert.OK(t, problems.Err())
-	layout, _ := allocator.NewLayout(m, cfg)
+	layout, _ := allocator.NewLayout(m, bundle.Files[0])
 	counts := map[string]int{}
 	all := resourcesOf(layout, units.Capacities(layout))
 	for name, r := range all {
