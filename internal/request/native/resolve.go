@@ -60,6 +60,7 @@ func (r *reading) applyAnnotation(d *request.Draft) (applies bool, err error) {
 	if a == nil {
 		return false, nil
 	}
+	blamed := a.blamedIn(d.Container)
 	err = a.err
 	if err == nil {
 		d.Written = &a.placement
@@ -70,7 +71,7 @@ func (r *reading) applyAnnotation(d *request.Draft) (applies bool, err error) {
 	}
 	if err != nil {
 		d.Origin = a.origin
-		return false, fmt.Errorf("%s: %w", a.origin.Text, err)
+		return false, fmt.Errorf("%s: %w", blamed.Text, err)
 	}
 	if a.placement.WholePod && d.Wish != nil {
 		d.Origin = a.origin
@@ -83,9 +84,18 @@ func (r *reading) applyAnnotation(d *request.Draft) (applies bool, err error) {
 	if isPods && !a.placement.WholePod && !requested.isWhole() && isExclusive(d.Config, a.placement) {
 		return false, nil // such as a sidecar
 	}
-	d.Origin = a.origin
-	d.Forbid(a.origin, d.Config.Pool(a.placement.Pool).CheckAllows(a.placement))
-	return true, place(d, d.Config.Canonical(a.placement), requested)
+	pool := d.Config.Pool(a.placement.Pool)
+	d.Origin = blamed
+	d.Forbid(a.origin, pool.CheckAllows(a.placement))
+	if err := place(d, d.Config.Canonical(a.placement), requested); err != nil {
+		// No other request would help in a pool that is closed.
+		if closed := pool.CheckOpenTo(d.Pod.Namespace); closed != nil {
+			return true, fmt.Errorf("%s: %w", blamed.Text, closed)
+		}
+		return true, err
+	}
+	d.Origin = a.origin // as a node tells it, which sees no resources
+	return true, nil
 }
 
 // applyWish places a container as a dialect asks. If annotated, the draft has its annotation's placement.

@@ -50,6 +50,15 @@ func stampPools(resolver request.Resolver, cfg *config.Config, pod *workload.Pod
 	return stamps
 }
 
+// blamedIn returns what a refusal names: the resource, if the annotation is what stampPools makes of it.
+func (a *annotation) blamedIn(c *workload.Container) request.Origin {
+	pools := poolsPaidFor(c)
+	if len(pools) != 1 || a.origin.Text != "annotation "+ContainerPrefix+c.Name || a.placement.String() != pools[0] {
+		return a.origin
+	}
+	return request.Origin{Kind: request.ByPod, Text: "resource " + resourcePrefix + pools[0]}
+}
+
 // findIdleUnits finds units of a pool in which none of a pod's containers runs. They would keep other pods out of it.
 func findIdleUnits(resolver request.Resolver, cfg *config.Config, pod *workload.Pod) []request.Finding {
 	if !hasUnits(pod) {
