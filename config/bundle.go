@@ -45,6 +45,8 @@ func ParseBundle(name string, data []byte, isForeign func(DataMap) bool) (Bundle
 		bundle.Foreign, files = searchObjects(&report, withoutLists(documents), isForeign)
 	case len(documents) == 1 && isChartValues(documents[0]):
 		files, notes = unwrapChartValues(documents[0])
+	case len(documents) == 1 && lacksFileName(documents[0]):
+		askForFileName(documents[0])
 	case len(data) > MaxFileBytes:
 		report.Addf(0, "%s", tooLarge)
 	default:

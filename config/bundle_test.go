@@ -52,14 +52,16 @@ func TestBadBundles(t *testing.T) {
 	const typo = "pools: {rt: {type: exclusive, cuont: 4}}"
 	rendered := configMap("corral-pools", "a.yaml", rtFile)
 	for _, c := range []struct{ text, want string }{
-		{service + configMap("corral-pools", "a.yaml", typo), `line 7: pools.rt: unknown key "cuont"`},
+		{service + configMap("corral-pools", "a.yaml", typo), `line 7: a.yaml: pools.rt: unknown key "cuont"`},
 		{service + configMap("corral-pools", "a.yaml", "pols: {}"), `did you mean "pools"`},
-		{"pools:\n  a.yaml: |\n    " + typo, `line 3: pools.rt: unknown key "cuont"`},
+		{"pools:\n  a.yaml: |\n    " + typo, `line 3: a.yaml: pools.rt: unknown key "cuont"`},
 		{"pools:\n  a.yaml:\n    " + typo, `line 3: pools.a.yaml.pools.rt: unknown key "cuont"`},
 		{"pools:\n  a:\n    " + rtFile, "end it in .yaml"},
 		{"pools: {a.yaml: {}, b.yaml: {}}", "b.yaml: has no nodeSelector"},
 		{"pools: {a.yaml: {}}\npoolsConfigMap: {name: a}", "cannot go with pools"},
-		{rtFile + "\ndryRun: true", `unknown key "dryRun"`},
+		{rtFile + "\ndryRun: true", `remove "dryRun" if this is a pool file`},
+		{"image: {tag: x}\n" + rtFile, "under a file name; write pools: {pools.yaml:"},
+		{"dialects:", "write [] for none"},
 		{rtFile + "\n---\n" + rtFile, "a second YAML document"},
 		{rendered + rtFile, "line 6: this document is no Kubernetes object"},
 		{rendered + rendered, "line 6: a second ConfigMap"},

@@ -22,16 +22,32 @@ var chartKeys = []string{
 
 // isChartValues tells the chart's values from a pool file. Both have `pools`: of files there, and of pools here.
 func isChartValues(root yamldoc.Value) bool {
-	var entries []yamldoc.Value
-	if root.Has("pools") && root.Get("pools").IsMap() {
-		entries = root.Get("pools").Entries()
-	}
-	isPool := func(entry yamldoc.Value) bool { return entry.Has("type") || entry.Has("cpus") }
+	entries := underPools(root)
 	if slices.ContainsFunc(entries, isPool) || slices.ContainsFunc([]string{"dialects", "reserved", "rules"}, root.Has) {
 		return false
 	}
 	isFile := func(entry yamldoc.Value) bool { return chartFileName.MatchString(entry.Key) || entry.Has("pools") }
 	return slices.ContainsFunc(entries, isFile) || slices.ContainsFunc(chartKeys, root.Has)
+}
+
+func underPools(root yamldoc.Value) []yamldoc.Value {
+	if !root.Has("pools") || !root.Get("pools").IsMap() {
+		return nil
+	}
+	return root.Get("pools").Entries()
+}
+
+func isPool(entry yamldoc.Value) bool { return entry.Has("type") || entry.Has("cpus") }
+
+// lacksFileName reports whether a document has the chart's values, and pools where the chart takes files.
+func lacksFileName(root yamldoc.Value) bool {
+	return slices.ContainsFunc(chartKeys, root.Has) && slices.ContainsFunc(underPools(root), isPool)
+}
+
+func askForFileName(root yamldoc.Value) {
+	key := chartKeys[slices.IndexFunc(chartKeys, root.Has)]
+	root.Get("pools").Failf("the chart's values, such as %q, need the pools under a file name; "+
+		"write pools: {pools.yaml: {pools: ...}}, or remove %[1]q if this is a pool file", key)
 }
 
 // unwrapChartValues returns the files that the chart would put in its ConfigMap. Helm checks the other values.

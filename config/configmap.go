@@ -63,7 +63,8 @@ func byKey(entries []yamldoc.Value) []yamldoc.Value {
 }
 
 func embeddedFile(entry yamldoc.Value) parsedFile {
-	return parsedFile{File: File{Name: entry.Key, Text: entry.Text()}, root: onlyDocument(entry.Embedded())}
+	file := File{Name: entry.Key, Text: entry.Text()}
+	return parsedFile{File: file, root: onlyDocument(entry.Embedded()), embedded: true}
 }
 
 // asOneSet adds the problems that files have as choices for a node. It returns no file if there is any error.

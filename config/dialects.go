@@ -20,7 +20,13 @@ const (
 // DefaultDialects are on unless a pool file lists others.
 var DefaultDialects = []Dialect{CPUPooler, Koordinator, Katalyst, Volcano}
 
-func readDialects(v yamldoc.Value) []Dialect { return readChoices(v, DefaultDialects...) }
+func readDialects(v yamldoc.Value) []Dialect {
+	if v.IsNull() {
+		v.Failf("has no value; list the dialects, write [] for none, or remove it for all")
+		return nil
+	}
+	return readChoices(v, DefaultDialects...)
+}
 
 // Speaks reports whether a dialect is on.
 func (c *Config) Speaks(dialect Dialect) bool {

@@ -120,8 +120,9 @@ func (f File) Parse() (*Config, Problems) {
 
 type parsedFile struct {
 	File
-	root    yamldoc.Value
-	inForce bool
+	root     yamldoc.Value
+	inForce  bool
+	embedded bool // as text in another document, so that its keys do not tell its name
 }
 
 // read returns a file's settings with its warnings, and reports errors through root.
@@ -168,7 +169,13 @@ func isObject(document yamldoc.Value) bool { return document.Has("apiVersion") |
 // readFiles reads files whose errors go to one report.
 func readFiles(report *yamldoc.Report, files []parsedFile) (set fileSet) {
 	for _, file := range files {
+		earlier := len(report.Problems)
 		config := file.read()
+		if file.embedded {
+			for i := earlier; i < len(report.Problems); i++ {
+				report.Problems[i].Message = file.Name + ": " + report.Problems[i].Message
+			}
+		}
 		set.files = append(set.files, config)
 		set.problems = append(set.problems, config.notes...)
 	}

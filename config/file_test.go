@@ -264,10 +264,10 @@ var unsoundFiles = []badFile{
 	{file: "apiVersion: v1", want: "without a kind"},
 	{file: "kind: ConfigMap", want: "under the key pools.yaml"},
 	{file: "rules: [{use: exclusiv}]", want: `unknown pool "exclusiv"; did you mean "exclusive"?`},
-	{file: inConfigMap("pools: {}\nx: 1"), want: `line 7: unknown key "x"`},
+	{file: inConfigMap("pools: {}\nx: 1"), want: `line 7: pools.yaml: unknown key "x"`},
 	{file: inConfigMap("\npools: {a: 'b}"), want: "line 7: not valid YAML"},
 
-	{file: "kind: ConfigMap\ndata:\n  a: \"pools: {}\\n\\nx: 1\"", want: `line 3: unknown key "x"`},
+	{file: "kind: ConfigMap\ndata:\n  a: \"pools: {}\\n\\nx: 1\"", want: `line 3: a: unknown key "x"`},
 	{
 		file: "pools:\n  a: {type: shared}\n  A: {type: shared}",
 		want: "line 3: pools.A: differs only in letter case from the pool on line 2",
