@@ -79,11 +79,33 @@ spec:
 		},
 	}}
 	byHand := strings.NewReplacer("\n", "\r\n", "kind: Deployment", "Kind: deployment", "cpu", "CPU")
-	for _, file := range []string{file, "\ufeff---\n" + byHand.Replace(file)} {
+	for file, wrongCase := range map[string]int{file: 0, "\ufeff---\n" + byHand.Replace(file): 4} {
 		got, notes, err := Parse("f", []byte(file))
 		assert.OK(t, err)
 		assert.Equal(t, "the pods", got, want)
-		assert.Equal(t, "the notes", notes, nil)
+		assert.Equal(t, "notes of keys in the wrong case", len(notes), wrongCase)
+	}
+}
+
+func TestMisspeltKeys(t *testing.T) {
+	deployment := func(spec string) string { return object("Deployment", "d", "spec: {"+spec+"}") }
+	const lookalikes = "spec: {priorityClassName: a, resourceClaims: [], " +
+		"containers: [{name: c, envFrom: [], resizePolicy: [], resources: {claims: []}}]}"
+	for file, want := range map[string]string{
+		deployment("template: {metadata: {annotation: {a: b}}, " + podSpec + "}"): `did you mean "annotations"?`,
+		deployment("template: {metadata: {notes: a}, " + podSpec + "}"):           `unknown key "notes"`,
+		deployment("replica: 2, " + template):                                     `did you mean "replicas"?`,
+		"{Kind: Pod, metadata: {name: p}, " + podSpec + "}":                       `did you mean "kind"?`,
+		object("Pod", "p", "spec: {containers: [{name: c, resource: {}}]}"):       `did you mean "resources"?`,
+		withResources("limit: {cpu: 1}"):                                          `did you mean "limits"?`,
+		withResources("limits: {cpus: 1}"):                                        `did you mean "cpu"?`,
+		object("Pod", "p", lookalikes):                                            "",
+	} {
+		_, notes, err := Parse("f", []byte(file))
+		assert.OK(t, err)
+		if want == "" && len(notes) > 0 || want != "" && (len(notes) != 1 || !strings.Contains(notes[0], want)) {
+			t.Errorf("%s has the notes %q, want %q", file, notes, want)
+		}
 	}
 }
 

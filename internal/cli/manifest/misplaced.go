@@ -21,7 +21,7 @@ var placingPrefixes = []string{
 	"katalyst.kubewharf.io/qos_level",
 }
 
-// A misplacement is an annotation or a label that has no effect where it is.
+// A misplacement is a key that has no effect where it is.
 type misplacement struct {
 	entry   yamldoc.Value
 	message string // which follows the name of its object

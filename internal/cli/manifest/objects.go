@@ -184,7 +184,8 @@ func (r *fileReader) readWorkload(object yamldoc.Value, t typeMeta) {
 		}
 		w.sets = append(w.sets, set)
 	}
-	for _, mistake := range findMisplaced(found.templates, w.sets) {
+	misspelt := findMisspelt(object, found.templates, t)
+	for _, mistake := range slices.Concat(misspelt, findMisplaced(found.templates, w.sets)) {
 		w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s", r.lineOf(mistake.entry), w.id, mistake.message))
 	}
 	r.workloads = append(r.workloads, w)

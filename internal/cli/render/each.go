@@ -24,9 +24,10 @@ func Trials(w io.Writer, t *plan.Trials, style Style) error {
 		if len(trial.Machines) == 0 {
 			machines = red.on("nowhere")
 		}
-		rows = append(rows, row{plain.on(trial.Namespace + "/" + trial.Pod), machines})
+		pools := plain.on(strings.Join(trial.Pools, ", "))
+		rows = append(rows, row{plain.on(trial.Namespace + "/" + trial.Pod), pools, machines})
 	}
-	p.shortSection(bold.on("Pods"), []string{"POD", "FITS ON"}, rows)
+	p.shortSection(bold.on("Pods"), []string{"POD", "POOLS", "FITS ON"}, rows)
 	p.shortSection(yellow.on("Warnings"), nil, bullets(t.Warnings))
 	p.section(red.on("Refused"), nil, groupedRefusals(t.Refusals))
 	return p.writeTo(w)

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/workload"
@@ -19,16 +21,24 @@ type Trial struct {
 	Namespace string   `json:"namespace"`
 	Pod       string   `json:"pod"`
 	Machines  []string `json:"machines"`
+	Pools     []string `json:"pools"` // of its containers, on any of the machines
+}
+
+func (t *Trial) addPools(containers []status.Container) {
+	for i := range containers {
+		if pool := containers[i].Pool; pool != "" && !slices.Contains(t.Pools, pool) {
+			t.Pools = append(t.Pools, pool)
+		}
+	}
 }
 
 // TryEach starts each pod alone on each machine that the scheduler could send it to.
 func TryEach(resolver request.Resolver, machines []Machine, specs []workload.Pod) *Trials {
-	pods, ofPods := submit(resolver, machines, specs)
+	pods, warnings := submit(resolver, machines, specs)
 	empty := newFleet(resolver, machines)
 	trials := &Trials{Mode: status.Plan, Refusals: []status.Refusal{}}
-	warnings := podWarnings{list: ofPods}
 	for _, s := range pods {
-		trial := Trial{Namespace: s.spec.Namespace, Pod: s.spec.Name, Machines: []string{}}
+		trial := Trial{Namespace: s.spec.Namespace, Pod: s.spec.Name, Machines: []string{}, Pools: []string{}}
 		candidates, whyNone := filter(empty, s.spec)
 		for _, m := range candidates {
 			kubelet := NewKubelet(resolver, m.Machine)
@@ -36,7 +46,9 @@ func TryEach(resolver request.Resolver, machines []Machine, specs []workload.Pod
 			switch {
 			case len(refusals) == 0:
 				trial.Machines = append(trial.Machines, m.Name)
-				warnings.add(s.spec, WarningsOf(asPlan(kubelet.Report()))...)
+				report := asPlan(kubelet.Report())
+				trial.addPools(report.Containers)
+				warnings.add(s.spec, WarningsOf(report)...)
 			case whyNone == nil:
 				whyNone = nowhere(m.Name, refusals[0])
 			}

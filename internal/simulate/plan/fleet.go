@@ -14,14 +14,14 @@ import (
 
 // Compare schedules the pods in their order, both ways, on one or more machines.
 func Compare(resolver request.Resolver, machines []Machine, specs []workload.Pod) *Comparison {
-	pods, podWarnings := submit(resolver, machines, specs)
+	pods, ofPods := submit(resolver, machines, specs)
 	fitted, poolWarnings := schedule(resolver, machines, pods, bestFit)
 	spread, _ := schedule(resolver, machines, pods, leastRequested)
 	return &Comparison{
 		Mode:      status.Plan,
 		Outcome:   fitted,
 		Spreading: spread,
-		Warnings:  append(podWarnings, poolWarnings...),
+		Warnings:  append(ofPods.list, poolWarnings...),
 	}
 }
 

@@ -36,7 +36,7 @@ func Place(resolver request.Resolver, m Machine, specs []workload.Pod) *status.R
 	}
 	report := asPlan(kubelet.Report())
 	report.Refusals = refusals
-	report.Warnings = append(warnings, report.Warnings...)
+	report.Warnings = append(warnings.list, report.Warnings...)
 	return report
 }
 

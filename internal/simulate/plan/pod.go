@@ -35,7 +35,7 @@ func (s *submission) on(m *Machine) *pod { return s.byLayout[m.Layout] }
 
 // submit does for each pod what the API server and the webhook would. The warnings
 // are of what a daemon cannot see, since NRI shows it one container at a time.
-func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod) ([]*submission, []string) {
+func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod) ([]*submission, podWarnings) {
 	var submissions []*submission
 	var warnings podWarnings
 	for i := range specs {
@@ -52,7 +52,7 @@ func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod)
 		}
 		submissions = append(submissions, s)
 	}
-	return submissions, warnings.list
+	return submissions, warnings
 }
 
 // review returns a pod as the webhook passes it on, with what it would warn of.
