@@ -40,9 +40,21 @@ func captureCommand() *cobra.Command {
 			_, err := cmd.OutOrStdout().Write(archive)
 			return err
 		}
-		return os.WriteFile(path, archive, 0o644)
+		return writeNewFile(path, archive)
 	}
 	return cmd
+}
+
+func writeNewFile(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, os.ErrExist) {
+		return fmt.Errorf("%s exists already; remove it, or give another name", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
 }
 
 // record refuses a host that it sees only in part, since that capture would give wrong answers ever after.

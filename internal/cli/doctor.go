@@ -30,7 +30,7 @@ func doctorCommand() *cobra.Command {
 	nodeLabelFlag(cmd, &labels)
 	migrating := cmd.Flags().Bool("migrate", false,
 		"print the pool file and the steps that replace the kubelet's static CPU manager")
-	cmd.MarkFlagsMutuallyExclusive("migrate", "config")
+	keepApart(cmd, "migrate", "config", "it proposes a pool file and reads none, so remove --config")
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		h, err := flags.findNode()

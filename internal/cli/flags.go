@@ -118,3 +118,17 @@ func nodeLabelFlag(cmd *cobra.Command, value *map[string]string) {
 func strictFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("strict", false, "exit 1 on a warning too")
 }
+
+// keepApart refuses two flags together, with advice that cobra's own check lacks.
+func keepApart(cmd *cobra.Command, one, other, advice string) {
+	earlier := cmd.PreRunE
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed(one) && cmd.Flags().Changed(other) {
+			return fmt.Errorf("--%s cannot go with --%s; %s", one, other, advice)
+		}
+		if earlier == nil {
+			return nil
+		}
+		return earlier(cmd, args)
+	}
+}

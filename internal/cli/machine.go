@@ -133,7 +133,7 @@ func addMachineFlags(cmd *cobra.Command) *machineFlags {
 
 func exampleFlag(cmd *cobra.Command, value *bool) {
 	cmd.Flags().BoolVar(value, "example", false, "use a built-in machine of two sockets and 32 CPUs")
-	cmd.MarkFlagsMutuallyExclusive("example", "host-root")
+	keepApart(cmd, "example", "host-root", "each chooses the machine, so remove one")
 }
 
 func (f *machineFlags) read() (machine, error) {

@@ -57,7 +57,7 @@ func planCommand() *cobra.Command {
 		"the namespace of the objects that name none")
 	cmd.Flags().BoolVar(&f.manifests.OneOfEach, "each", false,
 		"try one pod of each workload alone on the empty machines, whatever its replicas")
-	cmd.MarkFlagsMutuallyExclusive("each", "machines")
+	keepApart(cmd, "each", "machines", "a pod that is tried alone needs one machine, so remove --machines")
 	cmd.RunE = f.run
 	return cmd
 }
