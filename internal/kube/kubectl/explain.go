@@ -119,7 +119,7 @@ func (e *explanation) addCluster(ctx context.Context, api *client.Client, pod *c
 	if err != nil {
 		return err
 	}
-	e.Why = append(e.Why, describeRejections(s.rejected...)...)
+	e.Why = append(whyUnscheduled(pod, s.ceilings), describeRejections(s.rejected...)...)
 	e.Trials = s.tryEverywhere(pod)
 	return nil
 }

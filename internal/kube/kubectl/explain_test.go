@@ -93,8 +93,9 @@ func TestVerdicts(t *testing.T) {
 		{failing("rpc error: desc = corral refused container x"), refused, "setup: corral refused container x"},
 		{failing(`NRI: required plugin "corral" not present`), refused, "setup: required plugin"},
 		{failing(`the name "corral-demo" is taken`), starting, "not all of its containers"},
+		{failing("no such image"), starting, "setup waits: CreateContainerError: no such image"},
 		{rtPod("shop", "cart", "1"), unscheduled, `"default-scheduler" has not tried`},
-		{waiting("2 Insufficient cpu, 7 Insufficient memory"), unscheduled, "1000m of CPU, which is more"},
+		{waiting("2 Insufficient cpu, 7 Insufficient memory"), unscheduled, "1 CPU, which is more"},
 		{waiting("2 Insufficient corral.nri.io/rt-2, 7 Insufficient corral.nri.io/rt"), unscheduled, "room on 7 nodes"},
 		{confined, unscheduled, "corral does not on 9 nodes"},
 	} {
@@ -119,4 +120,24 @@ func TestARejectedPoolFileShowsToOperatorsOnly(t *testing.T) {
 		wantText(t, c.run(0, "explain", pod), "pool file is rejected on a, so", reason)
 		wantNoText(t, c.run(0, "explain", pod, "--as=shop"), reason)
 	}
+}
+
+func TestExplainAdvisesOnlyWhatCanHelp(t *testing.T) {
+	c := newCluster(t)
+	c.publish(c.place("a"))
+	full := unschedulable("0/1 nodes are available: 1 Insufficient cpu, 1 Insufficient corral.nri.io/rt.")
+	for name, cpus := range map[string]string{"huge": "250", "whole": "4", "least": "1"} {
+		assert.OK(t, c.Add(apiserver.Pods, rtPod("shop", name, cpus, full)))
+	}
+	huge := c.run(0, "explain", "huge")
+	wantText(t, huge, "No node could ever fit it", "no node has more than 4", "requests 250 CPUs", "at most 8 CPUs")
+	wantNoText(t, huge, "another pod", "250000m", "is not there")
+	whole := c.run(0, "explain", "whole")
+	wantText(t, whole, "Ask for fewer, or wait")
+	wantNoText(t, whole, "could ever", "is not there")
+	wantText(t, c.run(0, "explain", "huge", "--as=shop"), "or is not there", "requests 250 CPUs")
+	for _, user := range []string{"--as=shop", "--as="} {
+		wantNoText(t, c.run(0, "explain", "least", user), "Ask for fewer")
+	}
+	wantText(t, ceilings{}.poolShortage("corral.nri.io/rt", 1, "1 node"), `No node offers pool "rt"`)
 }

@@ -37,7 +37,7 @@ func judge(pod *corev1.Pod) (verdict, []string) {
 	case podspec.Ended(pod):
 		return ended, []string{"It has ended, and holds no CPUs."}
 	case pod.Spec.NodeName == "":
-		return unscheduled, whyUnscheduled(pod)
+		return unscheduled, whyUnscheduled(pod, nil)
 	case refusals != nil:
 		return refused, append(refusals, "The kubelet keeps trying on this node. Delete the pod to have it scheduled anew.")
 	case placed != nil && placed.Status == corev1.ConditionTrue:
@@ -45,7 +45,7 @@ func judge(pod *corev1.Pod) (verdict, []string) {
 	case placed != nil && placed.Status == corev1.ConditionUnknown:
 		return unknown, []string{"corral does not answer on its node. The last that it reported is: " + placed.Message}
 	case pod.Status.Phase == corev1.PodPending:
-		return starting, []string{"It has a node, but not all of its containers have started."}
+		return starting, whyStarting(pod)
 	case placed != nil:
 		return notPinned, []string{placed.Message}
 	default:
@@ -79,8 +79,25 @@ func refusalsOf(pod *corev1.Pod) []string {
 	return refusals
 }
 
+// whyStarting quotes the kubelet on each container that waits.
+func whyStarting(pod *corev1.Pod) []string {
+	why := []string{"It has a node, but not all of its containers have started."}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		waiting := c.State.Waiting
+		if waiting == nil || waiting.Reason == "" {
+			continue
+		}
+		sentence := fmt.Sprintf("Container %s waits: %s", c.Name, waiting.Reason)
+		if waiting.Message != "" {
+			sentence += ": " + waiting.Message
+		}
+		why = append(why, sentence)
+	}
+	return why
+}
+
 // whyUnscheduled quotes the scheduler, and then says what its words mean for corral's pools.
-func whyUnscheduled(pod *corev1.Pod) []string {
+func whyUnscheduled(pod *corev1.Pod, most ceilings) []string {
 	scheduled := conditionOf(pod, corev1.PodScheduled)
 	if scheduled == nil {
 		scheduler := cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
@@ -92,16 +109,10 @@ func whyUnscheduled(pod *corev1.Pod) []string {
 		if nodes == "" {
 			continue
 		}
-		why = append(why, fmt.Sprintf(
-			"Pool %q has too little room on %s, or is not there. The pod needs %d of its units; "+
-				"in an exclusive pool, a unit is a CPU, and idle siblings count. "+
-				"Ask for fewer, or wait for another pod of that pool to end.",
-			strings.TrimPrefix(string(resource), units.Resource("")), nodes, podspec.Requested(pod, resource)))
+		why = append(why, most.poolShortage(resource, podspec.Requested(pod, resource), nodes))
 	}
 	if nodes := countBefore(scheduled.Message, "Insufficient cpu"); nodes != "" {
-		why = append(why, fmt.Sprintf(
-			"The pod requests %dm of CPU, which is more than is left unrequested on %s, in all pools together.",
-			podspec.Sum(pod).MilliCPU, nodes))
+		why = append(why, most.cpuShortage(podspec.Sum(pod).MilliCPU, nodes))
 	}
 	mismatched := countBefore(scheduled.Message, "node(s) didn't match Pod's node affinity/selector")
 	if mismatched != "" && mark.NeedsReadyNode(pod) {
