@@ -27,6 +27,7 @@ func (f *Facts) Pod(uid string) *PodFacts {
 type PodFacts struct {
 	Priority  int32              `json:"Priority,omitempty"`
 	Protected bool               `json:"Protected,omitempty"` // from eviction
+	Spared    Spared             `json:"Spared,omitzero"`
 	Leaving   bool               `json:"Leaving,omitempty"`
 	Resizing  bool               `json:"Resizing,omitempty"` // its CPU request is about to change
 	Request   Amounts            `json:"Request,omitzero"`
@@ -39,6 +40,12 @@ type PodFacts struct {
 	ContainerHugepages map[string]map[int64]int64 `json:"ContainerHugepages,omitempty"`
 }
 
+// Spared are the evictions that a pod has opted out of, by the resource that runs short.
+type Spared struct {
+	CPU    bool `json:"CPU,omitempty"`
+	Memory bool `json:"Memory,omitempty"`
+}
+
 // IsInit reports whether a container is known to end before the next starts. A nil PodFacts knows of none.
 func (f *PodFacts) IsInit(container string) bool {
 	return f != nil && slices.Contains(f.Inits, container)
@@ -48,4 +55,5 @@ func (f *PodFacts) IsInit(container string) bool {
 type NodeHints struct {
 	BestEffortIsBatch bool   `json:"bestEffortIsBatch,omitempty"`
 	BindPolicy        string `json:"bindPolicy,omitempty"` // Koordinator's, that all must have
+	NUMAPolicy        string `json:"numaPolicy,omitempty"` // likewise
 }

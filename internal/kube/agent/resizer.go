@@ -16,6 +16,9 @@ import (
 	"github.com/corral-nri/corral/internal/kube/podspec"
 )
 
+var errNoResize = errors.New("this cluster has no pods/resize, which Kubernetes serves by default from 1.33; " +
+	"upgrade it, or recreate the pod at its new size")
+
 // A resizer keeps pods at the size that their annotations ask for, unless that size is refused.
 type resizer struct {
 	agent   *agent
@@ -56,7 +59,7 @@ func (r *resizer) resizeAll(ctx context.Context, pods []*corev1.Pod) error {
 	var failures []error
 	for _, pod := range pods {
 		annotations := resize.AnnotationsOf(pod)
-		if annotations.Resources == "" || podspec.Ended(pod) {
+		if annotations.Resources == "" || podspec.Ended(pod) || pod.DeletionTimestamp != nil {
 			continue
 		}
 		wanted := r.resizes[pod.UID]
@@ -77,6 +80,15 @@ func (r *resizer) parse(pod *corev1.Pod) *podResize {
 	wanted := &podResize{annotations: resize.AnnotationsOf(pod), request: request}
 	if err != nil {
 		r.refuse(pod, wanted, err)
+		return wanted
+	}
+	if ignored := resize.Ignored(pod); ignored != nil {
+		r.agent.post(notice{
+			about:   aboutPod(pod),
+			warning: true,
+			reason:  resizeIgnored,
+			message: fmt.Sprintf("corral passes over a part of the annotation %v", ignored),
+		})
 	}
 	return wanted
 }
@@ -97,11 +109,26 @@ func (r *resizer) resize(ctx context.Context, pod *corev1.Pod, wanted *podResize
 	}
 	pods := r.agent.api.Pods(pod.Namespace)
 	_, err = pods.Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "resize")
-	if isRejection(err) || apierrors.IsBadRequest(err) {
+	switch {
+	case isGone(err, pod):
+	case apierrors.IsNotFound(err):
+		r.refuse(pod, wanted, errNoResize)
+	case isRejection(err) || apierrors.IsBadRequest(err):
 		r.refuse(pod, wanted, err)
-		return nil
+	default:
+		return err
 	}
-	return err
+	return nil
+}
+
+// isGone tells a pod that is not found from a subresource that is not. Only for the pod does the server give a name.
+func isGone(err error, pod *corev1.Pod) bool {
+	var status *apierrors.StatusError
+	if !errors.As(err, &status) || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.Status().Details
+	return details != nil && details.Name == pod.Name
 }
 
 func (r *resizer) refuse(pod *corev1.Pod, wanted *podResize, why error) {

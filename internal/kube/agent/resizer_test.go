@@ -1,11 +1,17 @@
 package agent
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/corral-nri/corral/internal/kube/agent/resize"
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 )
 
@@ -40,4 +46,31 @@ func TestAHugeQuantityIsRefusedOnce(t *testing.T) {
 	}
 	refusal := <-r.agent.outbox
 	assert.Equal(t, "the reason", refusal.reason, "ResizeRefused")
+}
+
+func TestAClusterWithoutResizeIsToldFromAPodThatHasGone(t *testing.T) {
+	const notFound = `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404, `
+	for answer, want := range map[string]int{
+		notFound + `"details": {}}`:                            1,
+		"404 page not found":                                   1,
+		notFound + `"details": {"name": "p", "kind": "pods"}}`: 0,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprint(w, answer)
+		}))
+		t.Cleanup(server.Close)
+		api, err := client.New(&rest.Config{Host: server.URL})
+		assert.OK(t, err)
+		r := resizer{agent: &agent{api: api, outbox: make(chan notice, mostPosted)}}
+		pods := podAskingFor(t, "2")
+		pods[0].Namespace = "default"
+		pods[0].Name = "p"
+		assert.OK(t, r.resizeAll(t.Context(), pods))
+		assert.Equal(t, "the events for "+answer, len(r.agent.outbox), want)
+		for range len(r.agent.outbox) {
+			assert.Mentions(t, errors.New((<-r.agent.outbox).message), "pods/resize", "1.33")
+		}
+	}
 }

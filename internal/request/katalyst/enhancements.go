@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	// maxNamed is how many unknown keys a warning names.
-	maxNamed = 3
+	noun = "Katalyst's enhancement"
 	// maxWordBytes is more than a pool's name has, and more of any word than a message shows.
 	maxWordBytes = 128
 )
@@ -32,13 +31,14 @@ type enhancements struct {
 	pool                       string
 	tolerance, rssThreshold    float64
 	burstPolicy                string
-	burstPercent               float64
+	burstPercent               *int
 
 	// written are the known keys that the pod itself sets.
 	written []string
 	// unknown are the first of the other keys: one more than a warning names, to tell whether there are more.
-	unknown           []string
-	hasUnknownDefault bool
+	unknown []string
+	// bad tells of the known keys that have bad values.
+	bad []string
 }
 
 func checkEnhancementLimits(pod *workload.Pod) error {
@@ -82,44 +82,52 @@ func readEnhancements(annotations map[string]string) (enhancements, error) {
 		}
 		e.addUnknown(unknown)
 	}
+	slices.Sort(e.written)
+	e.written = slices.Compact(e.written)
 	return e, nil
 }
 
 // over fills in what the pod leaves out from the pool file's defaults.
 func (e enhancements) over(defaults map[string]string) enhancements {
 	var unknown []string
-	for key, value := range defaults {
+	for _, key := range slices.Sorted(maps.Keys(defaults)) {
 		if slices.Contains(e.written, key) {
 			continue
 		}
-		known := e.set(key, value)
+		known := e.set(key, defaults[key])
 		if !known {
 			unknown = append(unknown, key)
 		}
 	}
-	e.hasUnknownDefault = len(unknown) > 0
 	e.addUnknown(unknown)
 	return e
 }
 
+// set notes a bad value, which counts as none.
 func (e *enhancements) set(key, value string) (known bool) {
+	var err error
 	switch key {
 	case "numa_binding":
-		e.numaBinding = value == "true"
+		e.numaBinding, err = parseFlag(value)
 	case "numa_exclusive":
-		e.numaExclusive = value == "true"
+		e.numaExclusive, err = parseFlag(value)
 	case "cpuset_pool":
 		e.pool = clip(value)
 	case "suppression_tolerance_rate":
-		e.tolerance = ratio(value)
+		e.tolerance, err = parseRatio(value)
 	case "rss_overuse_threshold":
-		e.rssThreshold = ratio(value)
+		e.rssThreshold, err = parseRatio(value)
 	case "cpu_burst_policy":
 		e.burstPolicy = clip(value)
+		err = oneOf(value, "default", "closed", "static", "dynamic")
 	case "cpu_burst_percent":
-		e.burstPercent = ratio(value)
+		e.burstPercent, err = parsePercent(value)
 	default:
 		return false
+	}
+	if err != nil {
+		// A pod's containers share the old slice.
+		e.bad = append(slices.Clip(e.bad), fmt.Sprintf("%s %s: %v", noun, key, err))
 	}
 	return true
 }
@@ -132,7 +140,7 @@ func (e *enhancements) addUnknown(keys []string) {
 	all := slices.Concat(e.unknown, keys)
 	slices.Sort(all)
 	all = slices.Compact(all)
-	e.unknown = slices.Clone(all[:min(len(all), maxNamed+1)])
+	e.unknown = slices.Clone(all[:min(len(all), request.MaxNamed+1)])
 }
 
 // burst returns the percentage of its quota by which a container may burst, or nil if the pod does not say.
@@ -141,10 +149,10 @@ func (e *enhancements) burst() *int {
 	case "closed":
 		return new(0)
 	case "static", "dynamic":
-		if e.burstPercent == 0 {
+		if e.burstPercent == nil {
 			return new(100)
 		}
-		return new(int(min(e.burstPercent, 100)))
+		return e.burstPercent
 	}
 	return nil
 }
@@ -157,38 +165,62 @@ func clip(word string) string {
 	return strings.Clone(word[:maxWordBytes])
 }
 
-// ratio returns a positive number, or 0 for any other text.
-func ratio(text string) float64 {
-	value, err := strconv.ParseFloat(text, 64)
-	if err == nil && value > 0 && !math.IsInf(value, 0) {
-		return value
-	}
-	return 0
+func parseFlag(text string) (bool, error) {
+	return text == "true", oneOf(text, "true", "false")
 }
 
-func describeUnsupported(unknown []string, hasNetwork bool) []string {
-	var notes []string
-	if len(unknown) > 0 {
-		notes = append(notes, describeUnknown(unknown))
+func oneOf(text string, choices ...string) error {
+	if slices.Contains(choices, text) {
+		return nil
 	}
-	if hasNetwork {
-		notes = append(notes, "annotation "+networkKey+" has no effect in corral")
+	return fmt.Errorf("unknown value %s; %s", suggest.Quote(text), suggest.Fix(text, choices))
+}
+
+// parseRatio returns 0 with an error.
+func parseRatio(text string) (float64, error) {
+	value, err := strconv.ParseFloat(text, 64)
+	if err == nil && value > 0 && !math.IsInf(value, 0) {
+		return value, nil
+	}
+	return 0, fmt.Errorf("%s is no ratio; write a number above 0", suggest.Quote(text))
+}
+
+// parsePercent returns nil with an error. The kernel takes at most 100.
+func parsePercent(text string) (*int, error) {
+	value, err := strconv.ParseFloat(text, 64)
+	if err == nil && value >= 0 {
+		return new(int(min(value, 100))), nil
+	}
+	return nil, fmt.Errorf("%s is no percentage; write a number from 0 to 100", suggest.Quote(text))
+}
+
+// notes tell of the enhancements that have no effect on a pod of some level.
+func (e *enhancements) notes(level string) []string {
+	notes := slices.Clone(e.bad)
+	for _, key := range e.written {
+		if need := e.unmetNeed(key, level); need != "" {
+			notes = append(notes, fmt.Sprintf("%s %s has no effect without %s", noun, key, need))
+		}
+	}
+	if len(e.unknown) > 0 {
+		notes = append(notes, request.NoEffect(noun, e.unknown))
 	}
 	return notes
 }
 
-func describeUnknown(keys []string) string {
-	if len(keys) == 1 {
-		return fmt.Sprintf("Katalyst's enhancement %s has no effect in corral", suggest.Quote(keys[0]))
+// unmetNeed returns what a known key lacks to have an effect, or "".
+func (e *enhancements) unmetNeed(key, level string) string {
+	switch {
+	case key == "numa_exclusive" && e.numaExclusive && (level != Dedicated || !e.numaBinding):
+		return Dedicated + " and numa_binding"
+	case key == "numa_binding" && e.numaBinding && level == System:
+		return "another level than " + System
+	case key == "cpuset_pool" && e.pool != "" && level != Shared && level != System:
+		return Shared + " or " + System
+	case (key == "suppression_tolerance_rate" || key == "rss_overuse_threshold") && level != Reclaimed:
+		return Reclaimed
+	case key == "cpu_burst_percent" && e.burstPolicy != "static" && e.burstPolicy != "dynamic":
+		return "cpu_burst_policy static or dynamic"
 	}
-	var named []string
-	for _, key := range keys[:min(len(keys), maxNamed)] {
-		named = append(named, suggest.Quote(key))
-	}
-	if len(keys) > maxNamed {
-		named = append(named, "others")
-	}
-	last := len(named) - 1
-	return fmt.Sprintf("Katalyst's enhancements %s and %s have no effect in corral",
-		strings.Join(named[:last], ", "), named[last])
+	return ""
 }

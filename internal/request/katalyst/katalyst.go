@@ -20,11 +20,14 @@ const (
 )
 
 const (
-	prefix     = "katalyst.kubewharf.io/"
+	domain     = "katalyst.kubewharf.io"
+	prefix     = domain + "/"
 	memoryKey  = prefix + "memory_enhancement"
 	cpuKey     = prefix + "cpu_enhancement"
 	networkKey = prefix + "network_enhancement"
 )
+
+var podAnnotations = request.Vocabulary{Noun: "annotation", Domain: domain, Keys: []string{LevelKey, memoryKey, cpuKey}}
 
 // Source is Katalyst's dialect.
 var Source = request.Source{
@@ -32,6 +35,7 @@ var Source = request.Source{
 	Sign:    sign,
 	Read:    read,
 	Stamp:   stampFor,
+	Check:   checkPod,
 }
 
 func sign(cfg *config.Config, pod *workload.Pod) string {
@@ -53,10 +57,9 @@ type reading struct {
 	levels levelSigns
 	own    enhancements
 	// malformed tells of enhancements that do not parse.
-	malformed   error
-	hasNetwork  bool
-	unsupported []string // unless the pool file's defaults add to them
-	stamp       *dedication
+	malformed error
+	unread    []string // tells of its other annotations in Katalyst's domain
+	stamp     *dedication
 }
 
 func read(cfg *config.Config, pod *workload.Pod) (request.Reading, error) {
@@ -68,12 +71,11 @@ func read(cfg *config.Config, pod *workload.Pod) (request.Reading, error) {
 		return nil, err
 	}
 	r := &reading{
-		levels:     readLevelSigns(cfg.Katalyst, pod.Annotations),
-		hasNetwork: pod.Annotations[networkKey] != "",
-		stamp:      readStamp(pod.Annotations[request.DedicatedKey]),
+		levels: readLevelSigns(cfg.Katalyst, pod.Annotations),
+		unread: podAnnotations.Unread(pod.Annotations),
+		stamp:  readStamp(pod.Annotations[request.DedicatedKey]),
 	}
 	r.own, r.malformed = readEnhancements(pod.Annotations)
-	r.unsupported = describeUnsupported(r.own.unknown, r.hasNetwork)
 	return r, nil
 }
 
@@ -88,17 +90,18 @@ func checkLimits(pod *workload.Pod) error {
 }
 
 func (r *reading) Apply(d *request.Draft) error {
+	d.QoS.AddUnsupported(r.unread)
 	options := d.Config.Katalyst
 	level, err := r.levels.level(options)
 	if err != nil || level == "" {
 		return err
 	}
 	if r.malformed != nil {
-		d.QoS.AddUnsupported(r.unsupported)
 		return r.malformed
 	}
 	e := r.own.over(options.Defaults)
-	r.setQoS(&d.QoS, &e)
+	e.setQoS(&d.QoS)
+	d.QoS.AddUnsupported(e.notes(level))
 
 	wish := &request.Wish{
 		Origin: request.Origin{Kind: request.ByPod, Text: "annotation " + LevelKey + ": " + level},
@@ -124,15 +127,10 @@ func (r *reading) Apply(d *request.Draft) error {
 	return d.Want(wish)
 }
 
-func (r *reading) setQoS(qos *request.QoS, e *enhancements) {
+func (e *enhancements) setQoS(qos *request.QoS) {
 	qos.Tolerance = e.tolerance
 	qos.RSSThreshold = e.rssThreshold
 	qos.BurstPercent = e.burst()
-	if e.hasUnknownDefault {
-		qos.AddUnsupported(describeUnsupported(e.unknown, r.hasNetwork))
-		return
-	}
-	qos.AddUnsupported(r.unsupported)
 }
 
 // systemPool returns the first shared pool whose name starts so, or "".

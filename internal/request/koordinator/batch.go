@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/corral-nri/corral/internal/base/quantity"
+	"github.com/corral-nri/corral/internal/base/suggest"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/bounded"
 	"github.com/corral-nri/corral/internal/workload"
@@ -28,7 +29,6 @@ type batchContainer struct {
 	workload.Range
 }
 
-// readBatch ignores a malformed annotation.
 func (r *reading) readBatch(pod *workload.Pod) error {
 	text, err := resourcesLimit.Annotation(pod, resourcesKey)
 	if err != nil {
@@ -37,33 +37,43 @@ func (r *reading) readBatch(pod *workload.Pod) error {
 	var spec struct {
 		Containers map[string]struct{ Requests, Limits map[string]string }
 	}
-	if !decodes(text, &spec) {
+	if !decode(&r.notes, resourcesKey, text, &spec) {
 		return nil
 	}
+	var amounts amountReader
 	var sums workload.BatchResources
 	r.batch.containers = make([]batchContainer, 0, len(spec.Containers))
 	for name, c := range spec.Containers {
-		own := workload.Range{Request: amountsOf(c.Requests), Limit: amountsOf(c.Limits)}
+		own := workload.Range{Request: amounts.read(c.Requests), Limit: amounts.read(c.Limits)}
 		sums.Add(name, own, false)
 		r.batch.containers = append(r.batch.containers, batchContainer{name: bounded.FingerprintOf(name), Range: own})
 	}
 	r.batch.podLimit = sums.Limit
+	if amounts.malformed != "" {
+		r.add("annotation " + resourcesKey + ": " + suggest.Quote(amounts.malformed) + " is no quantity, and counts as none")
+	}
 	return nil
 }
 
-func amountsOf(list map[string]string) workload.Amounts {
+// An amountReader remembers one malformed quantity: the last by its text, in any order of reading.
+type amountReader struct{ malformed string }
+
+func (a *amountReader) read(list map[string]string) workload.Amounts {
 	return workload.Amounts{
-		MilliCPU: min(amountOf(cmp.Or(list[BatchCPU], list[OldBatchCPU])), mostMilliCPU),
-		Memory:   min(amountOf(cmp.Or(list[BatchMemory], list[OldBatchMemory])), mostMemory),
+		MilliCPU: min(a.parse(cmp.Or(list[BatchCPU], list[OldBatchCPU])), mostMilliCPU),
+		Memory:   min(a.parse(cmp.Or(list[BatchMemory], list[OldBatchMemory])), mostMemory),
 	}
 }
 
-// amountOf returns 0 for a missing or malformed quantity.
-func amountOf(text string) int64 {
+// parse returns 0 for a missing or malformed quantity.
+func (a *amountReader) parse(text string) int64 {
 	if text == "" {
 		return 0
 	}
-	amount, _ := quantity.Parse(text, 1)
+	amount, ok := quantity.Parse(text, 1)
+	if !ok {
+		a.malformed = max(a.malformed, text)
+	}
 	return amount
 }
 

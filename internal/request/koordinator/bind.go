@@ -28,7 +28,11 @@ type bindSpec struct {
 }
 
 func (r *reading) readSpec(pod *workload.Pod) error {
-	if _, set := pod.Annotations[specKey]; !set || r.class != config.Critical {
+	if _, set := pod.Annotations[specKey]; !set {
+		return nil
+	}
+	if r.class != config.Critical {
+		r.ignore(specKey, errors.New("it needs the label "+ClassLabel+": LSE or LSR"))
 		return nil
 	}
 	text, err := request.Annotation(pod, specKey, maxSettingsBytes)
@@ -36,6 +40,7 @@ func (r *reading) readSpec(pod *workload.Pod) error {
 		return err
 	}
 	r.spec = parseSpec(text)
+	r.addOtherFields(specKey, text, "requiredCPUBindPolicy", "preferredCPUBindPolicy", "preferredCPUExclusivePolicy")
 	return nil
 }
 
@@ -45,9 +50,9 @@ func parseSpec(text string) bindSpec {
 		return bindSpec{err: fmt.Errorf(`annotation %s: %w; write {"preferredCPUBindPolicy": "FullPCPUs"}`, specKey, err)}
 	}
 	err := errors.Join(
-		oneOf(spec.RequiredCPUBindPolicy, bindPolicies...),
-		oneOf(spec.PreferredCPUBindPolicy, bindPolicies...),
-		oneOf(spec.PreferredCPUExclusivePolicy, "None", "PCPULevel", "NUMANodeLevel"),
+		oneOf("requiredCPUBindPolicy", spec.RequiredCPUBindPolicy, bindPolicies...),
+		oneOf("preferredCPUBindPolicy", spec.PreferredCPUBindPolicy, bindPolicies...),
+		oneOf("preferredCPUExclusivePolicy", spec.PreferredCPUExclusivePolicy, "None", "PCPULevel", "NUMANodeLevel"),
 	)
 	if err != nil {
 		return bindSpec{err: fmt.Errorf("annotation %s: %w", specKey, err)}

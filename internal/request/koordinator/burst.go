@@ -24,7 +24,7 @@ var defaultBurst = burst{
 
 func (b burst) check() error {
 	return errors.Join(
-		oneOf(string(b.Policy), "none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto"),
+		oneOf("policy", b.Policy, "none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto"),
 		within("cpuBurstPercent", b.CPUBurstPercent, 0, 10_000),
 		within("cfsQuotaBurstPercent", b.CFSQuotaBurstPercent, 100, 100_000),
 		within("cfsQuotaBurstPeriodSeconds", b.CFSQuotaBurstPeriodSeconds, -1, unbounded),

@@ -39,6 +39,8 @@ func (c colocation) check() error {
 	}
 	return errors.Join(
 		badDiff,
+		oneOf("cpuCalculatePolicy", c.CPUCalculatePolicy, "usage", "maxUsageRequest"),
+		oneOf("memoryCalculatePolicy", c.MemoryCalculatePolicy, "usage", "request", "maxUsageRequest"),
 		within("metricAggregateDurationSeconds", c.MetricAggregateDurationSeconds, 1, secondsPerDay),
 		within("metricReportIntervalSeconds", c.MetricReportIntervalSeconds, 1, unbounded),
 		within("cpuReclaimThresholdPercent", c.CPUReclaimThresholdPercent, 0, 10_000),

@@ -2,9 +2,7 @@ package koordinator
 
 import (
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/workload"
@@ -17,8 +15,6 @@ const (
 	qosKey         = "resource-qos-config"
 	burstConfigKey = "cpu-burst-config"
 )
-
-const nodePrefix = "node.koordinator.sh/"
 
 // Keys are the keys of the ConfigMap that corral reads.
 var Keys = []string{colocationKey, thresholdKey, qosKey, burstConfigKey}
@@ -84,8 +80,13 @@ func (c Config) For(labels, annotations map[string]string) Node {
 	thresholds := c.thresholds.merge(defaultThresholds, labels)
 	qos := c.qos.merge(defaultQoS, labels)
 
-	n := Node{OfferUnknown: c.noOffer}
-	n.Settings.Offer = c.colocationFor(labels, annotations).translate()
+	own := readNode(labels, annotations, c.colocation.merge(defaultColocation, labels))
+	onInCluster := c.colocation.present && c.colocation.cluster.Enable
+
+	n := Node{OfferUnknown: c.noOffer, Hints: own.hints}
+	if onInCluster {
+		n.Settings.Offer = own.colocation.translate()
+	}
 	n.Settings.Suppress = thresholds.suppress()
 	n.Settings.Evict.Memory = thresholds.memoryEvict()
 	n.Settings.Evict.Starvation = thresholds.starvation()
@@ -94,29 +95,12 @@ func (c Config) For(labels, annotations map[string]string) Node {
 		n.Settings.Burst = new(c.burst.merge(defaultBurst, labels).translate())
 	}
 	n.Hints.BestEffortIsBatch = n.Settings.Suppress != nil
-	n.Hints.BindPolicy = bindPolicyOf(labels)
 
 	n.Unsupported = slices.Concat(
 		c.otherKeys, c.colocation.notes, c.thresholds.notes, c.qos.notes, c.burst.notes,
-		thresholds.unsupported(), qos.unsupported(),
+		thresholds.unsupported(), qos.unsupported(), own.notes,
 	)
-	const systemKey = nodePrefix + "system-qos-resource"
-	if _, set := annotations[systemKey]; set {
-		const note = "only the pool file divides CPUs; give it a shared pool named " + systemPool
-		n.Unsupported = append(n.Unsupported, "annotation "+systemKey+": "+note)
-	}
 	return n
-}
-
-// bindPolicyOf returns the policy that a node's label requires of its pods, in their words.
-func bindPolicyOf(labels map[string]string) string {
-	switch labels[nodePrefix+"cpu-bind-policy"] {
-	case "FullPCPUsOnly":
-		return fullCores
-	case spread:
-		return spread
-	}
-	return ""
 }
 
 // Everywhere returns the outcome for the cluster as a whole and for each entry, for checking them all.
@@ -131,31 +115,4 @@ func (c Config) Everywhere() []Node {
 		all = append(all, one.For(nil, nil))
 	}
 	return all
-}
-
-// colocationFor lays a node's annotation, and then its labels, over the ConfigMap.
-func (c Config) colocationFor(labels, annotations map[string]string) colocation {
-	merged := c.colocation.merge(defaultColocation, labels)
-	own := merged
-	wellFormed := decodes(annotations[nodePrefix+"colocation-strategy"], &own)
-	if wellFormed && own.check() == nil {
-		merged = own
-	}
-	if percent, valid := percentOf(labels[nodePrefix+"cpu-reclaim-ratio"]); valid {
-		merged.CPUReclaimThresholdPercent = percent
-	}
-	if percent, valid := percentOf(labels[nodePrefix+"memory-reclaim-ratio"]); valid {
-		merged.MemoryReclaimThresholdPercent = percent
-	}
-	onInCluster := c.colocation.present && c.colocation.cluster.Enable
-	merged.Enable = merged.Enable && onInCluster
-	return merged
-}
-
-func percentOf(text string) (percent int, valid bool) {
-	ratio, err := strconv.ParseFloat(text, 64)
-	if err == nil && ratio >= 0 && ratio <= 100 {
-		return int(math.Round(100 * ratio)), true
-	}
-	return 0, false
 }

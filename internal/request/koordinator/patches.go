@@ -10,21 +10,26 @@ func (r *reading) readBurst(pod *workload.Pod) error {
 	if err != nil {
 		return err
 	}
-	r.burst = parseBurst(text)
+	r.burst = r.parseBurst(text)
 	return nil
 }
 
 // parseBurst returns a pod's changes to its node's settings, or nil if they are missing or malformed.
-func parseBurst(text string) *request.BurstPatch {
+func (n *notes) parseBurst(text string) *request.BurstPatch {
 	whole := defaultBurst
 	var written struct {
 		Policy                                                            word
 		CPUBurstPercent, CFSQuotaBurstPercent, CFSQuotaBurstPeriodSeconds *int
 	}
-	wellFormed := decodes(text, &whole) && decodes(text, &written)
-	if !wellFormed || whole.check() != nil {
+	wellFormed := decode(n, burstKey, text, &whole) && decode(n, burstKey, text, &written)
+	if !wellFormed {
 		return nil
 	}
+	if err := whole.check(); err != nil {
+		n.ignore(burstKey, err)
+		return nil
+	}
+	n.addOtherFields(burstKey, text, "policy", "cpuBurstPercent", "cfsQuotaBurstPercent", "cfsQuotaBurstPeriodSeconds")
 	patch := &request.BurstPatch{KernelPercent: written.CPUBurstPercent, QuotaPercent: written.CFSQuotaBurstPercent}
 	if written.Policy != "" {
 		settings := whole.translate()
@@ -42,32 +47,41 @@ func (r *reading) readMemory(pod *workload.Pod) error {
 	if err != nil {
 		return err
 	}
-	r.memory, r.unsupported = parseMemory(text)
+	r.memory = r.parseMemory(text)
 	return nil
 }
 
 // parseMemory returns a pod's changes to its class's settings, or nil if they are missing or malformed.
-func parseMemory(text string) (patch *request.MemoryPatch, unsupported []string) {
+func (n *notes) parseMemory(text string) *request.MemoryPatch {
 	var choice struct{ Policy string }
-	if !decodes(text, &choice) {
-		return nil, nil
+	if !decode(n, memoryKey, text, &choice) {
+		return nil
 	}
 	if choice.Policy == "none" {
-		return replacing(memoryQoS{}), nil
+		return replacing(memoryQoS{})
 	}
 	whole := memoryQoS{WmarkScalePermill: 50}
 	var written struct{ MinLimitPercent, LowLimitPercent, ThrottlingPercent, OOMKillGroup *int }
-	wellFormed := decodes(text, &whole) && decodes(text, &written)
-	if !wellFormed || whole.check() != nil {
-		return nil, nil
+	wellFormed := decode(n, memoryKey, text, &whole) && decode(n, memoryKey, text, &written)
+	if !wellFormed {
+		return nil
 	}
+	if err := whole.check(); err != nil {
+		n.ignore(memoryKey, err)
+		return nil
+	}
+	if err := oneOf("policy", choice.Policy, "default", "none", "auto"); err != nil {
+		n.add("annotation " + memoryKey + ": " + err.Error())
+	}
+	n.addOtherFields(memoryKey, text, "policy", "minLimitPercent", "lowLimitPercent", "throttlingPercent",
+		"oomKillGroup", "wmarkRatio", "wmarkScalePermill", "wmarkMinAdj", "priorityEnable", "priority")
 	whole.Enable = true
-	unsupported = whole.unsupported("annotation " + memoryKey)
+	n.add(whole.unsupported("annotation " + memoryKey)...)
 	// This policy starts from Koordinator's defaults, where all that corral can set is 0.
 	if choice.Policy == "auto" {
-		return replacing(whole), unsupported
+		return replacing(whole)
 	}
-	patch = &request.MemoryPatch{
+	patch := &request.MemoryPatch{
 		MinPercent:  written.MinLimitPercent,
 		LowPercent:  written.LowLimitPercent,
 		HighPercent: written.ThrottlingPercent,
@@ -75,7 +89,7 @@ func parseMemory(text string) (patch *request.MemoryPatch, unsupported []string)
 	if written.OOMKillGroup != nil {
 		patch.OOMKillGroup = new(*written.OOMKillGroup == 1)
 	}
-	return patch, unsupported
+	return patch
 }
 
 // replacing returns the patch that leaves nothing of a class's settings.

@@ -2,7 +2,9 @@
 package koordinator
 
 import (
-	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
@@ -21,6 +23,10 @@ const (
 )
 
 const (
+	domain = "koordinator.sh"
+
+	topologyKey  = "scheduling.koordinator.sh/numa-topology-spec"
+	evictionKey  = "koordinator.sh/eviction-policy"
 	specKey      = "scheduling.koordinator.sh/resource-spec"
 	statusKey    = "scheduling.koordinator.sh/resource-status"
 	resourcesKey = "node.koordinator.sh/extended-resource-spec"
@@ -31,10 +37,19 @@ const (
 	systemPool = "system"
 )
 
-// maxSettingsBytes is the limit on specKey, burstKey and memoryKey, which have a few fields each.
+// maxSettingsBytes is the limit on the annotations that have a few fields each.
 const maxSettingsBytes = 1 << 10
 
 var statusLimit = request.Limit{Bytes: 4 << 10, Entries: 64, Depth: 2, Noun: "NUMA nodes"}
+
+var (
+	podLabels      = request.Vocabulary{Noun: "label", Domain: domain, Keys: []string{ClassLabel}}
+	podAnnotations = request.Vocabulary{
+		Noun:   "annotation",
+		Domain: domain,
+		Keys:   []string{specKey, topologyKey, statusKey, resourcesKey, burstKey, memoryKey, evictionKey},
+	}
+)
 
 // classes maps the label's values to corral's classes.
 var classes = map[string]config.Class{
@@ -46,44 +61,73 @@ var classes = map[string]config.Class{
 }
 
 // Source is Koordinator's dialect.
-var Source = request.Source{Dialect: config.Koordinator, Sign: sign, Read: read}
+var Source = request.Source{Dialect: config.Koordinator, Sign: sign, Read: read, Check: checkPod}
 
 func sign(_ *config.Config, pod *workload.Pod) string {
 	if classes[pod.Labels[ClassLabel]] != "" {
 		return ClassLabel
 	}
-	return request.FirstAnnotation(pod, specKey, resourcesKey, burstKey, memoryKey)
+	return request.FirstAnnotation(pod, specKey, topologyKey, resourcesKey, burstKey, memoryKey, evictionKey)
 }
 
 type reading struct {
-	class  config.Class // "" without the label
-	origin request.Origin
-	spec   bindSpec
+	class    config.Class // "" without the label
+	origin   request.Origin
+	spec     bindSpec
+	topology topologySpec
 	// These are where Koordinator's scheduler placed it. Anyone can write that, so it is only ever a preference.
 	cpus, nodes bitset.Set
 
-	batch       batchResources
-	burst       *request.BurstPatch
-	memory      *request.MemoryPatch
-	unsupported []string
+	batch  batchResources
+	burst  *request.BurstPatch
+	memory *request.MemoryPatch
+	notes
 }
 
 func read(_ *config.Config, pod *workload.Pod) (request.Reading, error) {
+	r, err := readPod(pod)
+	if r == nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// readPod returns nil for a pod that has no key of Koordinator's.
+func readPod(pod *workload.Pod) (*reading, error) {
 	label := pod.Labels[ClassLabel]
-	tuned := pod.Annotations[resourcesKey] != "" || pod.Annotations[burstKey] != "" || pod.Annotations[memoryKey] != ""
-	if classes[label] == "" && !tuned {
+	unread := slices.Concat(podLabels.Unread(pod.Labels), podAnnotations.Unread(pod.Annotations))
+	if label == "" && len(unread) == 0 && request.FirstAnnotation(pod, podAnnotations.Keys...) == "" {
 		return nil, nil
 	}
-	r := &reading{class: classes[label]}
+	r := &reading{class: classes[label], notes: unread}
 	if r.class != "" {
 		r.origin = request.Origin{Kind: request.ByPod, Text: "label " + ClassLabel + ": " + label}
+	} else if err := oneOf("label "+ClassLabel, label, slices.Sorted(maps.Keys(classes))...); err != nil {
+		r.add(err.Error())
 	}
-	for _, step := range []func(*workload.Pod) error{r.readSpec, r.readStatus, r.readBatch, r.readBurst, r.readMemory} {
+	r.checkEvictions(pod)
+	steps := []func(*workload.Pod) error{r.readSpec, r.readTopology, r.readStatus, r.readBatch, r.readBurst, r.readMemory}
+	for _, step := range steps {
 		if err := step(pod); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
+}
+
+// checkPod warns of what a node will, and of the resources that keep a pod from ever getting to one.
+func checkPod(_ request.Resolver, _ *config.Config, pod *workload.Pod) []request.Finding {
+	var all notes
+	if r, _ := readPod(pod); r != nil { // resolving the pod reports an error
+		all = r.notes
+	}
+	for _, resource := range []string{"kubernetes.io/mid-cpu", "kubernetes.io/mid-memory"} {
+		if slices.ContainsFunc(pod.Containers, func(c workload.Container) bool { return c.Extended[resource] > 0 }) {
+			all.add(fmt.Sprintf("corral does not offer %s, so the pod stays Pending unless something else does; "+
+				"request cpu and memory, or %s and %s", resource, BatchCPU, BatchMemory))
+		}
+	}
+	return request.Warnings(all)
 }
 
 func (r *reading) readStatus(pod *workload.Pod) error {
@@ -98,7 +142,7 @@ func (r *reading) readStatus(pod *workload.Pod) error {
 		CPUSet            bitset.Set
 		NUMANodeResources []struct{ Node uint8 }
 	}
-	if !decodes(text, &placed) {
+	if !decode(&r.notes, statusKey, text, &placed) {
 		return nil
 	}
 	var nodes []int
@@ -110,18 +154,13 @@ func (r *reading) readStatus(pod *workload.Pod) error {
 	return nil
 }
 
-// decodes lays JSON over a value, and reports whether there was any and it was well formed.
-func decodes[T any](text string, value *T) bool {
-	return text != "" && json.Unmarshal([]byte(text), value) == nil
-}
-
 func (r *reading) Apply(d *request.Draft) error {
 	d.QoS.Class = r.class
 	d.QoS.Batch = r.batch.of(d.Container.Name)
 	d.QoS.PodBatchLimit = r.batch.podLimit
 	d.QoS.Burst = r.burst
 	d.QoS.Memory = r.memory
-	d.QoS.AddUnsupported(r.unsupported)
+	d.QoS.AddUnsupported(r.notes)
 	if r.class == "" {
 		return nil
 	}
@@ -137,6 +176,11 @@ func (r *reading) Apply(d *request.Draft) error {
 	case config.System:
 		if pool := d.Config.Pool(systemPool); pool != nil && pool.Type == config.Shared {
 			wish.Placement.Pool = pool.Name
+		}
+	}
+	if r.class == config.Critical || r.class == config.Service {
+		if err := r.topology.align(d.Node.Hints, wish); err != nil {
+			return err
 		}
 	}
 	return d.Want(wish)

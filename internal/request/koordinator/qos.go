@@ -78,7 +78,7 @@ func (q qos) check() error {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
-	return oneOf(string(q.Policies.CPUPolicy), "groupIdentity", "coreSched")
+	return oneOf("cpuPolicy", q.Policies.CPUPolicy, "groupIdentity", "coreSched")
 }
 
 // translate returns the classes that have settings, or nil.
@@ -120,13 +120,13 @@ func (c cpuQoS) check() error {
 func (c cpuQoS) unsupported(class config.Class, coreSched bool) string {
 	const instead = "; batch work, and only that, runs at idle priority"
 	batch := class == config.Batch
-	ranked := c.GroupIdentity > 0 || c.GroupIdentity < 0 && !batch
+	ranked := batch && c.GroupIdentity >= 0 || !batch && c.GroupIdentity != 0
 	switch {
 	case !c.Enable:
 		return ""
 	case coreSched && c.CoreExpeller:
 		return "coreExpeller needs a vendor kernel; batch work stays off exclusive cores, and suppression takes whole cores"
-	case coreSched && c.SchedIdle == 1 && !batch:
+	case coreSched && (c.SchedIdle == 1) != batch:
 		return "schedIdle has no effect" + instead
 	case !coreSched && ranked:
 		return "groupIdentity needs a vendor kernel" + instead

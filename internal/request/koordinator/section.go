@@ -122,8 +122,18 @@ func (s *section[S]) addEntry(key string, number int, raw, known []byte) error {
 		s.notes = append(s.notes, where+": its nodeSelector is missing or malformed, so it matches no node")
 	}
 	s.notes = append(s.notes, unknownFields(where, raw, known, "name", "nodeSelector")...)
+	s.notes = append(s.notes, unknownSelectorFields(where, raw)...)
 	s.entries = append(s.entries, entry[S]{selector: header.NodeSelector, merged: merged})
 	return nil
+}
+
+// unknownSelectorFields matters since a selector whose only field is misspelt matches every node.
+func unknownSelectorFields(where string, entry []byte) []string {
+	var header struct{ NodeSelector json.RawMessage }
+	if err := json.Unmarshal(entry, &header); err != nil {
+		return nil
+	}
+	return unknownFields(where+": nodeSelector", header.NodeSelector, []byte("{}"), "matchLabels", "matchExpressions")
 }
 
 // unknownFields tells of the fields of one JSON object that another lacks.

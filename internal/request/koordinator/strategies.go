@@ -50,11 +50,12 @@ func unsetOrWithin(name string, value, least, most int) error {
 }
 
 // oneOf passes an empty value.
-func oneOf(value string, choices ...string) error {
-	if value == "" || slices.Contains(choices, value) {
+func oneOf[Word ~string](name string, value Word, choices ...string) error {
+	text := string(value)
+	if text == "" || slices.Contains(choices, text) {
 		return nil
 	}
-	return fmt.Errorf("unknown value %s; %s", suggest.Quote(value), suggest.Fix(value, choices))
+	return fmt.Errorf("%s: unknown value %s; %s", name, suggest.Quote(text), suggest.Fix(text, choices))
 }
 
 func optional(value int) *int {

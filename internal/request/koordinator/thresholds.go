@@ -2,6 +2,7 @@ package koordinator
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/corral-nri/corral/config"
 )
@@ -31,6 +32,8 @@ var defaultThresholds = thresholds{
 
 func (t thresholds) check() error {
 	return errors.Join(
+		oneOf("cpuSuppressPolicy", t.CPUSuppressPolicy, "cpuset", "cfsQuota"),
+		oneOf("cpuEvictPolicy", t.CPUEvictPolicy, "evictByRealLimit", "evictByAllocatable"),
 		within("cpuSuppressThresholdPercent", t.CPUSuppressThresholdPercent, 0, 100),
 		within("cpuSuppressMinPercent", t.CPUSuppressMinPercent, 0, 100),
 		within("memoryEvictThresholdPercent", t.MemoryEvictThresholdPercent, 0, 100),
@@ -83,10 +86,19 @@ func (t thresholds) starvation() *config.Starvation {
 }
 
 func (t thresholds) unsupported() []string {
-	written := t.CPUEvictBESatisfactionLowerPercent != unset || t.CPUEvictBESatisfactionUpperPercent != unset
-	if !t.Enable || !written || t.starvation() != nil {
+	if !t.Enable {
 		return nil
 	}
-	return []string{thresholdKey + ": eviction for CPU is off; " +
-		"it needs cpuEvictBESatisfactionLowerPercent from 1 to 60, and the upper one from there to 99"}
+	var notes []string
+	if t.memoryEvict() == nil {
+		notes = append(notes, fmt.Sprintf("%s: eviction for memory is off; "+
+			"it needs memoryEvictLowerPercent, which is %d, below memoryEvictThresholdPercent, which is %d",
+			thresholdKey, t.MemoryEvictLowerPercent, t.MemoryEvictThresholdPercent))
+	}
+	written := t.CPUEvictBESatisfactionLowerPercent != unset || t.CPUEvictBESatisfactionUpperPercent != unset
+	if written && t.starvation() == nil {
+		notes = append(notes, thresholdKey+": eviction for CPU is off; "+
+			"it needs cpuEvictBESatisfactionLowerPercent from 1 to 60, and the upper one from there to 99")
+	}
+	return notes
 }

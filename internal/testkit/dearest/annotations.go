@@ -10,6 +10,8 @@ import (
 
 const (
 	specKey      = "scheduling.koordinator.sh/resource-spec"
+	topologyKey  = "scheduling.koordinator.sh/numa-topology-spec"
+	evictionKey  = "koordinator.sh/eviction-policy"
 	statusKey    = "scheduling.koordinator.sh/resource-status"
 	resourcesKey = "node.koordinator.sh/extended-resource-spec"
 	burstKey     = "koordinator.sh/cpuBurst"
@@ -88,6 +90,14 @@ func plan(containers, size int) string {
 func resourceSpec(size int) string {
 	const known = `"preferredCPUBindPolicy":"SpreadByPCPUs","preferredCPUExclusivePolicy":"NUMANodeLevel"`
 	return withUnknownFields(known, size)
+}
+
+func topologySpec(size int) string {
+	return withUnknownFields(`"numaTopologyPolicy":"Restricted"`, size)
+}
+
+func evictionPolicy(size int) string {
+	return fit(size, func(width int) string { return `["BECPUEvict"` + strings.Repeat(`,""`, width) + "]" })
 }
 
 func cpuBurst(size int) string {

@@ -43,6 +43,7 @@ func Batch() Pod {
 	p := newPod("batch", "BE")
 	p.QoS = config.BestEffort
 	p.addKatalyst(katalyst.Reclaimed)
+	p.Annotations[evictionKey] = evictionPolicy(settingsBytes)
 	return p
 }
 
@@ -62,6 +63,7 @@ func Exclusive() Pod {
 	p.MilliCPU = 1000
 	p.Annotations[statusKey] = resourceStatus(statusNodes, statusBytes)
 	p.Annotations[specKey] = resourceSpec(settingsBytes)
+	p.Annotations[topologyKey] = topologySpec(settingsBytes)
 	p.Annotations[volcano.PolicyKey] = volcano.Restricted
 	return p
 }

@@ -94,7 +94,7 @@ func TestAnnotationsTakeEffect(t *testing.T) {
 	assert.Equal(t, "the burst", qos.Burst.Over(config.Burst{}).QuotaPercent, 300)
 	assert.Equal(t, "the throttling", qos.Memory.Over(config.MemoryQoS{}).HighPercent, 50)
 	assert.Equal(t, "the tolerance", qos.Tolerance, 2)
-	assert.Equal(t, "the number of warnings", len(qos.Unsupported), 4)
+	assert.Equal(t, "the number of warnings", len(qos.Unsupported), 7)
 
 	exclusive := resolve(cfg, Exclusive()).Request
 	assert.Equal(t, "the preferred CPUs", exclusive.Earlier.String(), "0-8191")
@@ -117,6 +117,7 @@ func TestOneStepPastALimitIsRefused(t *testing.T) {
 			dedicatedKey:                       "longer than 8 KiB",
 			planKey:                            "longer than 8 KiB",
 			specKey:                            "longer than 1 KiB",
+			topologyKey:                        "longer than 1 KiB",
 			statusKey:                          "longer than 4 KiB",
 			resourcesKey:                       "longer than 16 KiB",
 			burstKey:                           "longer than 1 KiB",

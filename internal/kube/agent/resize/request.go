@@ -17,7 +17,10 @@ const (
 	PolicyKey    = "pod.kubernetes.io/resizePolicy"
 )
 
-const longestAnnotation = 16 << 10
+const (
+	longestAnnotation = 16 << 10
+	restartWord       = "Restart"
+)
 
 // Annotations are the text of a pod's two annotations.
 type Annotations struct {
@@ -28,6 +31,14 @@ type Annotations struct {
 // AnnotationsOf returns what a pod's author has written. Resources is empty if the pod asks for no resize.
 func AnnotationsOf(pod *corev1.Pod) Annotations {
 	return Annotations{Resources: pod.Annotations[ResourcesKey], Policy: pod.Annotations[PolicyKey]}
+}
+
+func (a Annotations) policies() (byContainer map[string]string, err error) {
+	if a.Policy == "" {
+		return nil, nil
+	}
+	err = json.Unmarshal([]byte(a.Policy), &byContainer)
+	return byContainer, err
 }
 
 // A Request is what the annotations ask for, by container.
@@ -65,13 +76,12 @@ func Parse(pod *corev1.Pod) (Request, error) {
 	if err := json.Unmarshal([]byte(text.Resources), &written); err != nil {
 		return nil, fmt.Errorf(`%w; write {"CONTAINER": {"requests": {"cpu": "2"}}}`, err)
 	}
-	var policies map[string]string
-	_ = json.Unmarshal([]byte(text.Policy), &policies) // it is optional
+	policies, _ := text.policies() // Ignored tells of malformed ones
 
 	request := Request{}
 	for _, c := range pod.Spec.Containers {
 		if wanted, named := written[c.Name]; named {
-			wanted.restart = policies[c.Name] == "Restart"
+			wanted.restart = policies[c.Name] == restartWord
 			request[c.Name] = wanted
 		}
 	}

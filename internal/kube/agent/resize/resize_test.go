@@ -106,3 +106,17 @@ func TestAnnotationsAreBounded(t *testing.T) {
 	_, err = Parse(annotatedPod(t, twoCPUs, "{}"+padding))
 	assert.Mentions(t, err, PolicyKey, "longer than 16 KiB")
 }
+
+func TestIgnored(t *testing.T) {
+	assert.OK(t, Ignored(annotatedPod(t, twoCPUs, "")))
+	assert.OK(t, Ignored(annotatedPod(t, twoCPUs, `{"app":"Restart"}`)))
+	for _, c := range []struct{ resources, policy, want string }{
+		{`{"ap":{"requests":{"cpu":"2"}}}`, "", `unknown container "ap"`},
+		{`{"app":{"request":{"cpu":"2"}}}`, "", `did you mean "requests"?`},
+		{twoCPUs, `Restart`, `write {"CONTAINER": "Restart"}`},
+		{twoCPUs, `{"db":"Restart"}`, `unknown container "db"`},
+		{twoCPUs, `{"app":"restart"}`, `did you mean "Restart"?`},
+	} {
+		assert.Mentions(t, Ignored(annotatedPod(t, c.resources, c.policy)), c.want)
+	}
+}
