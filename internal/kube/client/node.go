@@ -6,7 +6,7 @@ import corev1 "k8s.io/api/core/v1"
 func TrimNode(n *corev1.Node) {
 	n.Status = corev1.NodeStatus{
 		Capacity:    n.Status.Capacity,
-		Allocatable: corev1.ResourceList{corev1.ResourceCPU: *n.Status.Allocatable.Cpu()},
+		Allocatable: n.Status.Allocatable,
 		Addresses:   n.Status.Addresses,
 		NodeInfo:    corev1.NodeSystemInfo{BootID: n.Status.NodeInfo.BootID},
 	}

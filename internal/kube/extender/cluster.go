@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/simulate/curve"
 	"github.com/corral-nri/corral/internal/simulate/fit"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 // Cluster is the nodes' states, and the pods that are bound to them or being bound.
@@ -26,11 +28,12 @@ type Cluster struct {
 	handler  func(*corev1.Pod) string
 
 	// mu is never held while a pod is resolved or tried. Where a view's lock is held too, that is taken first.
-	mu      sync.Mutex
-	nodes   map[string]*node
-	nodeOf  map[types.UID]string
-	refused map[types.UID]*refusal
-	changes uint64
+	mu          sync.Mutex
+	nodes       map[string]*node
+	nodeOf      map[types.UID]string
+	nominatedTo map[types.UID]string
+	refused     map[types.UID]*refusal
+	changes     uint64
 
 	// Nodes that are alike share these, so that a pod is resolved once for them all.
 	files   map[config.File]*config.Config
@@ -38,13 +41,15 @@ type Cluster struct {
 }
 
 type node struct {
-	state   *fit.State
-	layout  *allocator.Layout
-	unfit   error // why its state is of no use
-	kubelet Kubelet
-	pods    map[types.UID]*pod
-	objects []*corev1.Pod // of pods; replaced, and never changed
-	changed uint64        // the cluster's count of changes, at the node's last
+	state    *fit.State
+	layout   *allocator.Layout
+	unfit    error // why its state is of no use
+	kubelet  Kubelet
+	pods     map[types.UID]*pod
+	nominees map[types.UID]*pod // not bound, but the scheduler keeps room for them here
+	departed []string           // the UIDs of pods that have gone, and that its state still shows
+	objects  []*corev1.Pod      // of pods; replaced, and never changed
+	changed  uint64             // the cluster's count of changes, at the node's last
 
 	view view // has a lock of its own; the cluster's guards the rest
 }
@@ -58,13 +63,14 @@ var (
 // NewCluster returns one without nodes. handler returns that of a pod's runtime class.
 func NewCluster(resolver request.Resolver, handler func(*corev1.Pod) string) *Cluster {
 	return &Cluster{
-		resolver: resolver,
-		handler:  handler,
-		nodes:    map[string]*node{},
-		nodeOf:   map[types.UID]string{},
-		refused:  map[types.UID]*refusal{},
-		files:    map[config.File]*config.Config{},
-		layouts:  map[[sha256.Size]byte]*allocator.Layout{},
+		resolver:    resolver,
+		handler:     handler,
+		nodes:       map[string]*node{},
+		nodeOf:      map[types.UID]string{},
+		nominatedTo: map[types.UID]string{},
+		refused:     map[types.UID]*refusal{},
+		files:       map[config.File]*config.Config{},
+		layouts:     map[[sha256.Size]byte]*allocator.Layout{},
 	}
 }
 
@@ -79,7 +85,7 @@ func (c *Cluster) change(name string, edit func(*node)) {
 	c.changes++
 	n.objects = nil
 	n.changed = c.changes
-	if n.state == nil && len(n.pods) == 0 && n.kubelet == (Kubelet{}) {
+	if n.state == nil && len(n.pods) == 0 && len(n.nominees) == 0 && n.kubelet == (Kubelet{}) {
 		delete(c.nodes, name)
 	}
 }
@@ -90,6 +96,7 @@ func (c *Cluster) SetState(name string, state *fit.State) {
 	defer c.mu.Unlock()
 	c.change(name, func(n *node) {
 		n.state = state
+		n.departed = slices.DeleteFunc(n.departed, func(uid string) bool { return state == nil || !state.Holds(uid) })
 		n.unfit = errNoState
 		if state != nil {
 			n.layout, n.unfit = c.layoutOf(state)
@@ -132,11 +139,16 @@ func (c *Cluster) layoutOf(state *fit.State) (*allocator.Layout, error) {
 type Kubelet struct {
 	BootID              string
 	AllocatableMilliCPU int64
+	Offer               workload.Amounts // of reclaimed resources
 }
 
 // KubeletOf reads a node, which client.TrimNode may have trimmed.
 func KubeletOf(node *corev1.Node) Kubelet {
-	return Kubelet{BootID: node.Status.NodeInfo.BootID, AllocatableMilliCPU: node.Status.Allocatable.Cpu().MilliValue()}
+	return Kubelet{
+		BootID:              node.Status.NodeInfo.BootID,
+		AllocatableMilliCPU: node.Status.Allocatable.Cpu().MilliValue(),
+		Offer:               offerOf(node.Status.Allocatable),
+	}
 }
 
 // SetKubelet takes the kubelet's word on a node.
@@ -148,18 +160,20 @@ func (c *Cluster) SetKubelet(name string, kubelet Kubelet) {
 	}
 }
 
-// SetPod takes a pod that podspec.Trim has trimmed. One that is not bound changes nothing.
+// SetPod takes a pod that podspec.Trim has trimmed. One that is not bound counts only if it is nominated.
 func (c *Cluster) SetPod(object *corev1.Pod) {
 	if podspec.Ended(object) {
 		c.RemovePod(object.UID)
 		return
 	}
 	if object.Spec.NodeName == "" {
+		c.nominate(object)
 		return
 	}
 	p := c.read(object, object.Annotations[request.PlanKey])
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.dropNomination(object.UID)
 	c.add(object.Spec.NodeName, p)
 }
 
@@ -173,6 +187,13 @@ func (c *Cluster) add(name string, p *pod) {
 func (c *Cluster) RemovePod(uid types.UID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if p := c.counted(uid); p != nil {
+		n := c.nodes[c.nodeOf[uid]]
+		if n.state != nil && n.state.Holds(p.UID) {
+			n.departed = append(n.departed, p.UID)
+		}
+	}
+	c.dropNomination(uid)
 	c.remove(uid)
 }
 

@@ -56,7 +56,7 @@ func (c *Cluster) filterNode(p *pod, name string, needsCorral bool, now time.Tim
 	var refused error
 	unfit := c.withView(name, now, func(v *view) {
 		v.tried = p.object.UID
-		v.fit, refused = v.Try(p.Pod)
+		v.fit, refused = v.try(p)
 	})
 	if unfit != nil && needsCorral {
 		return unfit
@@ -72,7 +72,7 @@ func (c *Cluster) watch(r *refusal) {
 	}
 }
 
-// Score rates each node from 0 to 100.
+// Score rates each node from 0 to 10.
 func (c *Cluster) Score(object *corev1.Pod, nodes []string) []int64 {
 	p := c.read(object, noPlan)
 	now := time.Now()
@@ -91,7 +91,7 @@ func (c *Cluster) fitOn(p *pod, name string, now time.Time) fit.Fit {
 			f = v.fit
 			return
 		}
-		f, _ = v.Try(p.Pod)
+		f, _ = v.try(p)
 	})
 	return f
 }
@@ -135,7 +135,7 @@ func (c *Cluster) changedNodes(r *refusal) []string {
 // retry ends the watch on a refused pod if a node would take it, and reports whether it has.
 func (c *Cluster) retry(r *refusal, name string) bool {
 	var refused error
-	unfit := c.withView(name, time.Now(), func(v *view) { _, refused = v.Try(r.Pod) })
+	unfit := c.withView(name, time.Now(), func(v *view) { _, refused = v.try(r.pod) })
 	if unfit != nil || refused != nil {
 		return false
 	}

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -82,22 +81,6 @@ func TestNodeWithoutAGoodStateIsRefusedOnlyToPodsThatNeedCorral(t *testing.T) {
 	}
 }
 
-func TestStoppedContainerThatWillRestartStillCounts(t *testing.T) {
-	for policy, want := range map[corev1.RestartPolicy]int{
-		corev1.RestartPolicyAlways:    0,
-		corev1.RestartPolicyOnFailure: 1,
-	} {
-		c := newCluster()
-		holder := parse(t, exclusive, "30")
-		holder.Spec.RestartPolicy = policy
-		bindTo(holder, "n", corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}})
-		c.SetState("n", emptyNode())
-		c.SetPod(holder)
-		accepted, _ := c.Filter(parse(t, exclusive, "2"), []string{"n"})
-		assert.Equal(t, string(policy), len(accepted), want)
-	}
-}
-
 func TestScorePrefersAlignmentAndThenATightFit(t *testing.T) {
 	c := newCluster()
 	nodes := []string{"split", "two caches", "roomy", "tight"}
@@ -110,10 +93,7 @@ func TestScorePrefersAlignmentAndThenATightFit(t *testing.T) {
 		c.SetState(nodes[i], &fit.State{Ready: true, Machine: example.Generate(shape)})
 	}
 	scores := c.Score(parse(t, exclusive, "8"), nodes)
-	assert.Equal(t, "the scores rise", scores, slices.Compact(slices.Sorted(slices.Values(scores))))
-	if scores[3] > 100 {
-		t.Errorf("the best score is %d", scores[3])
-	}
+	assert.Equal(t, "the scores", scores, []int64{1, 6, 7, 8})
 }
 
 func TestNamedDeviceIsFollowed(t *testing.T) {
@@ -173,12 +153,44 @@ func TestBadRequestsGetAClearStatus(t *testing.T) {
 		"": 400, "{": 400, "{}": 400, `{"Pod": {}, "Nodes": {}}`: 400, `{"Pod": 1, "PodName": 1}`: 400,
 		strings.Repeat(" ", MaxRequestBytes+1): 413,
 	} {
-		for _, verb := range []string{"filter", "prioritize", "bind"} {
+		for _, verb := range []string{"filter", "prioritize", "preempt", "bind"} {
 			assert.Equal(t, fmt.Sprintf("%s %.30q", verb, body), post(e, verb, []byte(body)).Code, want)
 		}
 	}
-	early := post(e, "filter", []byte(`{"Pod": {}, "NodeNames": []}`))
-	assert.Mentions(t, errors.New(early.Body.String()), "still reading")
+}
+
+// call posts arguments to a verb, and decodes its answer.
+func call[Result any](t *testing.T, e *Extender, verb string, args any) (result Result) {
+	t.Helper()
+	body, err := json.Marshal(args)
+	assert.OK(t, err)
+	assert.OK(t, json.Unmarshal(post(e, verb, body).Body.Bytes(), &result))
+	return result
+}
+
+func TestOnlyPodsThatNeedCorralWaitForTheClusterToBeRead(t *testing.T) {
+	for annotations, passes := range map[string]bool{"": true, exclusive: false} {
+		pod := parse(t, annotations, "2")
+		bound := false
+		e := &Extender{Cluster: newCluster(), Ready: func() bool { return false }}
+		e.Get = func(context.Context, *extenderv1.ExtenderBindingArgs) (*corev1.Pod, error) { return pod, nil }
+		e.Bind = func(context.Context, *corev1.Binding) error {
+			bound = true
+			return nil
+		}
+		e.SetState("n", emptyNode()) // its pods may be yet to come
+
+		args := extenderv1.ExtenderArgs{Pod: pod, NodeNames: &[]string{"n"}}
+		filtered := call[extenderv1.ExtenderFilterResult](t, e, "filter", args)
+		if passes {
+			assert.Equal(t, "the filter", filtered, extenderv1.ExtenderFilterResult{NodeNames: args.NodeNames})
+		} else {
+			assert.Mentions(t, errors.New(filtered.Error), "still reading")
+		}
+		assert.Equal(t, "it may preempt", len(preempt(t, e, pod, victimsByNode{"n": {pod}})) == 1, passes)
+		post(e, "bind", []byte(`{"PodName": "p", "PodNamespace": "a", "PodUID": "p", "Node": "n"}`))
+		assert.Equal(t, "it is bound", bound, passes)
+	}
 }
 
 // BenchmarkFilter tries a pod with one exclusive container on 500 nodes.

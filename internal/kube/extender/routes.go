@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/corral-nri/corral/internal/kube/podspec"
@@ -28,7 +29,7 @@ const (
 // Extender answers the scheduler. Only Cluster is required.
 type Extender struct {
 	*Cluster
-	Ready func() bool // whether the cluster has been read
+	Ready func() bool // whether the cluster has been read; until then, only pods that do not need corral pass
 	Get   func(ctx context.Context, args *extenderv1.ExtenderBindingArgs) (*corev1.Pod, error)
 	Bind  func(context.Context, *corev1.Binding) error
 
@@ -37,12 +38,15 @@ type Extender struct {
 	Power  func(ctx context.Context, pod *corev1.Pod, nodes []string) []int64
 }
 
-var errStarting = errors.New("corral's extender is still reading the cluster")
+var errStarting = errors.New(
+	"corral's extender is still reading the cluster; if this lasts, check that its CRD and its role are installed")
 
-// Routes returns the verbs, and a probe.
+// Routes returns the verbs, and the probes.
 func (e *Extender) Routes() *http.ServeMux {
 	routes := http.NewServeMux()
 	routes.Handle("GET /readyz", run.Probe(e.ready))
+	routes.Handle("GET /livez", run.Probe(func() error { return nil }))
+	routes.Handle("POST /preempt", run.JSON(MaxRequestBytes, e.preempt))
 	routes.Handle("POST /filter", run.JSON(MaxRequestBytes, e.filter))
 	routes.Handle("POST /bind", run.JSON(MaxRequestBytes, e.bind))
 	routes.Handle("POST /prioritize", prioritize(e.score))
@@ -71,13 +75,13 @@ func (e *Extender) filter(_ context.Context, args *extenderv1.ExtenderArgs) (*ex
 	if err != nil {
 		return nil, err
 	}
-	if err := e.ready(); err != nil {
-		return &extenderv1.ExtenderFilterResult{Error: err.Error()}, nil //nolint:nilerr // the request was well formed
+	starting := e.ready()
+	if starting != nil && e.needsCorral(pod) {
+		return &extenderv1.ExtenderFilterResult{Error: starting.Error()}, nil //nolint:nilerr // a well-formed request
 	}
-	var barred map[string]string
-	if e.Refuse != nil {
-		barred = e.Refuse(pod, nodes)
-		nodes = slices.DeleteFunc(nodes, func(name string) bool { return barred[name] != "" })
+	nodes, barred := e.bar(pod, nodes)
+	if starting != nil {
+		return &extenderv1.ExtenderFilterResult{NodeNames: &nodes, FailedAndUnresolvableNodes: barred}, nil
 	}
 	podspec.Trim(pod)
 	accepted, reasons := e.Filter(pod, nodes)
@@ -86,7 +90,59 @@ func (e *Extender) filter(_ context.Context, args *extenderv1.ExtenderArgs) (*ex
 	return &extenderv1.ExtenderFilterResult{NodeNames: &accepted, FailedAndUnresolvableNodes: reasons}, nil
 }
 
+func (e *Extender) needsCorral(pod *corev1.Pod) bool { return e.read(pod, noPlan).NeedsCorral() }
+
+// bar takes the nodes that Refuse names out of a list, and returns their reasons.
+func (e *Extender) bar(pod *corev1.Pod, nodes []string) (open []string, barred map[string]string) {
+	if e.Refuse == nil {
+		return nodes, nil
+	}
+	barred = e.Refuse(pod, nodes)
+	return slices.DeleteFunc(nodes, func(name string) bool { return barred[name] != "" }), barred
+}
+
+func (e *Extender) preempt(
+	_ context.Context, args *extenderv1.ExtenderPreemptionArgs,
+) (*extenderv1.ExtenderPreemptionResult, error) {
+	proposed := args.NodeNameToMetaVictims
+	if args.Pod == nil || proposed == nil {
+		return nil, errors.New("it needs Pod and NodeNameToMetaVictims; give the extender nodeCacheCapable: true")
+	}
+	nodes, _ := e.bar(args.Pod, slices.Collect(maps.Keys(proposed)))
+	switch {
+	case e.ready() == nil:
+		victims := make(map[string][]types.UID, len(nodes))
+		for _, name := range nodes {
+			victims[name] = uidsOf(proposed[name])
+		}
+		nodes = e.Preempt(args.Pod, victims)
+	case e.needsCorral(args.Pod):
+		nodes = nil
+	}
+	kept := make(map[string]*extenderv1.MetaVictims, len(nodes))
+	for _, name := range nodes {
+		kept[name] = proposed[name]
+	}
+	return &extenderv1.ExtenderPreemptionResult{NodeNameToMetaVictims: kept}, nil
+}
+
+func uidsOf(victims *extenderv1.MetaVictims) []types.UID {
+	if victims == nil {
+		return nil
+	}
+	var uids []types.UID
+	for _, pod := range victims.Pods {
+		if pod != nil {
+			uids = append(uids, types.UID(pod.UID))
+		}
+	}
+	return uids
+}
+
 func (e *Extender) score(_ context.Context, pod *corev1.Pod, nodes []string) []int64 {
+	if e.ready() != nil {
+		return make([]int64, len(nodes))
+	}
 	return e.Score(pod, nodes)
 }
 
@@ -120,14 +176,11 @@ func (e *Extender) bind(
 }
 
 func (e *Extender) assumeAndBind(ctx context.Context, args *extenderv1.ExtenderBindingArgs) error {
-	if err := e.ready(); err != nil {
-		return err
-	}
 	pod, err := e.Get(ctx, args)
 	if err != nil {
 		return err
 	}
-	assumption, err := e.Assume(pod, args.Node)
+	assumption, err := e.assume(pod, args.Node)
 	if err != nil {
 		return err
 	}
@@ -150,6 +203,17 @@ func (e *Extender) assumeAndBind(ctx context.Context, args *extenderv1.ExtenderB
 		time.AfterFunc(doubtfulFor, func() { e.Unassume(assumption) })
 	}
 	return err
+}
+
+func (e *Extender) assume(pod *corev1.Pod, node string) (Assumption, error) {
+	starting := e.ready()
+	switch {
+	case starting == nil:
+		return e.Assume(pod, node)
+	case e.needsCorral(pod):
+		return Assumption{}, starting
+	}
+	return Assumption{}, nil // the watch will bring it
 }
 
 // surelyFailed reports whether the API server has refused a write, which therefore did not happen.

@@ -17,20 +17,36 @@ import (
 type view struct {
 	mu sync.Mutex
 	*fit.Node
-	shows uint64 // the node's change that it was made after
+	nominees []*pod // not counted, since each bears only on some pods
+	shows    uint64 // the node's change that it was made after
 
 	// The filter's answer is kept for the score that follows.
 	tried types.UID
 	fit   fit.Fit
 }
 
+// try returns the node's answer to a pod, after the nominated pods that go before it.
+func (v *view) try(p *pod) (fit.Fit, error) { return v.With(v.ahead(p)).Try(p.Pod) }
+
+// Prepare brings every node's view up to date, so that the scheduler's next call need not.
+func (c *Cluster) Prepare() {
+	c.mu.Lock()
+	names := slices.Collect(maps.Keys(c.nodes))
+	c.mu.Unlock()
+	now := time.Now()
+	for _, name := range names {
+		_ = c.withView(name, now, func(*view) {}) // the filter tells why a state will not do
+	}
+}
+
 // A snapshot is what a view is made of.
 type snapshot struct {
-	layout  *allocator.Layout
-	state   *fit.State
-	kubelet Kubelet
-	pods    []*fit.Pod
-	changed uint64
+	layout   *allocator.Layout
+	state    *fit.State
+	kubelet  Kubelet
+	pods     []*fit.Pod
+	nominees []*pod
+	changed  uint64
 }
 
 // withView calls use with a node's view, up to date and locked, or returns why the node's state will not do.
@@ -60,6 +76,8 @@ func (c *Cluster) refresh(n *node, now time.Time) error {
 	if news != nil {
 		v.Node = fit.New(news.layout, news.state, news.pods)
 		v.Allocatable = news.kubelet.AllocatableMilliCPU
+		v.Offer = news.kubelet.Offer
+		v.nominees = news.nominees
 		v.shows = news.changed
 		v.tried = ""
 	}
@@ -84,6 +102,11 @@ func (c *Cluster) snapshotAfter(n *node, change uint64) (*snapshot, error) {
 	s := &snapshot{layout: n.layout, state: n.state, kubelet: n.kubelet, changed: n.changed}
 	for _, uid := range slices.Sorted(maps.Keys(n.pods)) {
 		s.pods = append(s.pods, n.pods[uid].Pod)
+	}
+	for _, uid := range slices.Sorted(maps.Keys(n.nominees)) {
+		if c.counted(uid) == nil { // else its binding has begun
+			s.nominees = append(s.nominees, n.nominees[uid])
+		}
 	}
 	return s, nil
 }

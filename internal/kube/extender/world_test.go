@@ -39,6 +39,18 @@ type world struct {
 	serial int
 }
 
+func newWorld(t *testing.T, m *topology.Machine, seed int) *world {
+	w := &world{
+		Cluster: newCluster(),
+		t:       t,
+		random:  rand.New(rand.NewPCG(uint64(seed), 1)),
+		node:    fleet.NewNode("n", m, fleet.PoolFiles[seed%len(fleet.PoolFiles)]),
+		bound:   map[types.UID]*corev1.Pod{},
+	}
+	w.publish()
+	return w
+}
+
 func (w *world) newPod() *corev1.Pod {
 	w.serial++
 	pod := fleet.RandomPod(w.random, fmt.Sprint("pod-", w.serial))
@@ -63,6 +75,14 @@ func (w *world) step() {
 	}
 }
 
+// settle starts all that has yet to start, and publishes the result.
+func (w *world) settle() {
+	for w.node.Starting() {
+		w.step()
+	}
+	w.publish()
+}
+
 func (w *world) schedule() {
 	pod := w.newPod()
 	assumption, err := w.Assume(pod, "n")
@@ -77,10 +97,7 @@ func (w *world) schedule() {
 
 // checkExact compares the filter with the node itself, once that is at rest.
 func (w *world) checkExact() (refused int) {
-	for w.node.Starting() {
-		w.step()
-	}
-	w.publish()
+	w.settle()
 	for range 10 {
 		pod := w.newPod()
 		accepted, reasons := w.Filter(pod, []string{"n"})
@@ -135,14 +152,7 @@ func TestBurstsNeverOverbookAndTheFilterIsExact(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			refused := 0
 			for seed := range *seeds {
-				w := &world{
-					Cluster: newCluster(),
-					t:       t,
-					random:  rand.New(rand.NewPCG(uint64(seed), 1)),
-					node:    fleet.NewNode("n", m, fleet.PoolFiles[seed%len(fleet.PoolFiles)]),
-					bound:   map[types.UID]*corev1.Pod{},
-				}
-				w.publish()
+				w := newWorld(t, m, seed)
 				for range 600 {
 					refused += w.event()
 					assert.OK(t, w.node.Refusals...)

@@ -20,10 +20,11 @@ func Trim(pod *corev1.Pod) {
 	}
 	for c := range Containers(pod) {
 		*c = corev1.Container{
-			Name:          c.Name,
-			Resources:     c.Resources,
-			RestartPolicy: c.RestartPolicy,
-			ResizePolicy:  c.ResizePolicy,
+			Name:               c.Name,
+			Resources:          c.Resources,
+			RestartPolicy:      c.RestartPolicy,
+			RestartPolicyRules: c.RestartPolicyRules,
+			ResizePolicy:       c.ResizePolicy,
 		}
 	}
 	pod.Spec.Volumes = nil
@@ -35,7 +36,12 @@ func Trim(pod *corev1.Pod) {
 	for i := range statuses {
 		statuses[i] = trimStatus(&statuses[i])
 	}
-	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, QOSClass: pod.Status.QOSClass, ContainerStatuses: statuses}
+	pod.Status = corev1.PodStatus{
+		Phase:             pod.Status.Phase,
+		QOSClass:          pod.Status.QOSClass,
+		NominatedNodeName: pod.Status.NominatedNodeName,
+		ContainerStatuses: statuses,
+	}
 }
 
 func trimStatus(s *corev1.ContainerStatus) corev1.ContainerStatus {

@@ -8,6 +8,7 @@ import (
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 // publishedWithin is how soon a node must tell of an exclusive container that has started.
@@ -17,10 +18,15 @@ const publishedWithin = time.Minute
 type Node struct {
 	// Allocatable is the thousandths of a CPU that the scheduler may hand out, or 0 if that is not known.
 	Allocatable int64
+	// Offer is the reclaimed resources that the scheduler may hand out.
+	Offer workload.Amounts
 
 	allocator *allocator.Allocator
 	state     *State
-	division  *division // nil where the shared pool is the whole machine
+	pods      []*Pod
+	shared    bitset.Set       // that pool's CPUs before any were lent
+	batch     workload.Amounts // the weight of its batch pods
+	division  *division        // nil where the shared pool is the whole machine
 
 	// borrowing means that some container has yet to take CPUs from the shared
 	// pool, and would be refused if another took the pool below its floor first.
@@ -30,9 +36,9 @@ type Node struct {
 
 // New counts every container that runs, will start or will restart.
 func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
-	n := &Node{allocator: allocator.New(layout), state: state}
+	n := &Node{allocator: allocator.New(layout), state: state, pods: pods}
 	n.allocator.SetHugepages(state.Hugepages)
-	shared := n.allocator.CPUsOf(config.SharedPool)
+	n.shared = n.allocator.CPUsOf(config.SharedPool)
 	published := make(map[allocator.Owner]*Holding, len(state.Holdings))
 	for i := range state.Holdings {
 		published[state.Holdings[i].owner()] = &state.Holdings[i]
@@ -40,7 +46,11 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 	var coming []allocator.Request
 	unpublished := map[allocator.Owner]time.Time{}
 	for _, p := range pods {
-		for _, r := range p.demandOn(layout, state.Hints).requests {
+		d := p.demandOn(layout, state.Hints)
+		if p.isBatch(d) {
+			n.batch = n.batch.Plus(p.Batch.Weight)
+		}
+		for _, r := range d.requests {
 			h := published[r.Owner]
 			delete(published, r.Owner)
 			switch {
@@ -68,7 +78,7 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 		}
 	}
 	n.addComing(coming)
-	n.division = divisionOf(n.allocator, shared, pods)
+	n.division = divisionOf(n.allocator, n.shared, pods)
 	for owner, started := range unpublished {
 		n.expect(owner, started.Add(publishedWithin))
 	}
@@ -123,7 +133,8 @@ func (n *Node) addComing(coming []allocator.Request) {
 			_, _ = n.allocator.Place(r) // if the node refuses it too, it holds nothing
 		}
 	}
-	n.borrowing = slices.ContainsFunc(coming, func(r allocator.Request) bool { return n.allocator.Borrows(r.Owner) })
+	borrows := func(r allocator.Request) bool { return n.allocator.Borrows(r.Owner) }
+	n.borrowing = n.borrowing || slices.ContainsFunc(coming, borrows)
 }
 
 // hasSoundPlan reports whether a request has a plan that the node could follow. A pod's author can forge one.

@@ -20,6 +20,7 @@ type Pod struct {
 	// Done has the containers that will not run again, and Started when the running ones did.
 	Done    map[string]bool
 	Started map[string]time.Time
+	Batch   Batch
 
 	resolver request.Resolver
 	demands  map[settings]*demand
@@ -36,6 +37,7 @@ type demand struct {
 	requests  []allocator.Request // one a container
 	merged    []allocator.Request // fewer, to the same effect on a trial
 	exclusive bool
+	reclaimed bool  // some container goes in a reclaimed pool
 	err       error // of the first container that any node with these settings would refuse
 }
 
@@ -66,11 +68,11 @@ func (p *Pod) demandOn(layout *allocator.Layout, hints workload.NodeHints) *dema
 	if len(p.demands) >= mostSettings {
 		clear(p.demands)
 	}
-	p.demands[key] = demandOf(p.Requests(layout, hints))
+	p.demands[key] = demandOf(layout.Config(), p.Requests(layout, hints))
 	return p.demands[key]
 }
 
-func demandOf(results []request.Result) *demand {
+func demandOf(file *config.Config, results []request.Result) *demand {
 	d := &demand{requests: make([]allocator.Request, 0, len(results))}
 	for i := range results {
 		result := &results[i]
@@ -85,7 +87,13 @@ func demandOf(results []request.Result) *demand {
 		r.Detail = allocator.CauseOnly
 		d.requests = append(d.requests, r)
 		d.exclusive = d.exclusive || result.Exclusive()
+		d.reclaimed = d.reclaimed || isReclaimed(file, r.Pool)
 	}
 	d.merged = mergeShared(d.requests)
 	return d
+}
+
+func isReclaimed(file *config.Config, name string) bool {
+	pool := file.Pool(name)
+	return pool != nil && pool.Type == config.Reclaimed
 }

@@ -19,7 +19,7 @@ func TestVolcanosScores(t *testing.T) {
 		{nodes: []int{1, 1}, weight: 1, want: []int64{0, 0}},
 	} {
 		for i, nodes := range c.nodes {
-			assert.Equal(t, "the score", c.weight*numaScore(nodes, slices.Max(c.nodes)), c.want[i])
+			assert.Equal(t, "the score", c.weight*int64(share(nodes, slices.Max(c.nodes), 100)), c.want[i])
 		}
 	}
 }
@@ -33,9 +33,15 @@ func TestTightnessNeverOutweighsAlignment(t *testing.T) {
 				{Nodes: most, Caches: 1},
 				{Nodes: 1, Caches: 1},
 			})
-			if scores[0] <= scores[1] || scores[3] > 100 {
+			outweighed := scores[0] < scores[1] || scores[0] == scores[1] && most <= MaxScore
+			if outweighed || slices.Min(scores) < 0 || slices.Max(scores) > MaxScore {
 				t.Errorf("%d nodes, and at most %d: %v", nodes, most, scores)
 			}
 		}
 	}
+}
+
+func TestPackingIsWorthOnePoint(t *testing.T) {
+	scores := Scores([]Fit{{Nodes: 1, Caches: 1}, {Nodes: 1, Caches: 1, Left: 10}, {Nodes: 1, Caches: 1, Left: 1000}, {}})
+	assert.Equal(t, "the scores", scores, []int64{1, 1, 0, 0})
 }

@@ -3,6 +3,8 @@
 package fit
 
 import (
+	"slices"
+
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
@@ -24,6 +26,11 @@ type State struct {
 	Hugepages topology.Hugepages `json:"hugepages,omitzero"` // nil means that all of the machine's are free
 	Holdings  []Holding          `json:"holdings,omitempty"`
 	Curve     *curve.Curve       `json:"curve,omitempty"`
+}
+
+// Holds reports whether a pod has a holding.
+func (s *State) Holds(podUID string) bool {
+	return slices.ContainsFunc(s.Holdings, func(h Holding) bool { return h.PodUID == podUID })
 }
 
 // Holding is a container that its pod's spec does not fully explain.

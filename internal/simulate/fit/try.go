@@ -11,10 +11,11 @@ import (
 	"github.com/corral-nri/corral/internal/request"
 )
 
-// Fit is how well a pod would lie on a node. It is all zero for one without exclusive CPUs.
+// Fit is how well a pod would lie on a node. It is all zero for an ordinary one.
 type Fit struct {
 	Nodes, Caches int
-	Left          int // CPUs of its pool
+	Left          int     // CPUs of its pool
+	SpareBatch    float64 // from 0 to 1: what a batch pod leaves of the reclaimed resources
 }
 
 var errFloor = errors.New("its shared CPUs are promised to exclusive containers that have yet to start")
@@ -22,6 +23,9 @@ var errFloor = errors.New("its shared CPUs are promised to exclusive containers 
 // Try returns the node's answer to a pod, and changes nothing.
 func (n *Node) Try(p *Pod) (Fit, error) {
 	fit, _, err := n.try(p)
+	if err == nil && p.isBatch(p.demandOn(n.allocator.Layout(), n.state.Hints)) {
+		fit.SpareBatch = n.spareBatch(p)
+	}
 	return fit, err
 }
 

@@ -53,13 +53,15 @@ type scheduled struct {
 	nodes  []string
 	random *rand.Rand
 
+	prepared time.Duration // how long its views took to build
+
 	calls, bytes, accepted uint64
 }
 
-func newScheduled(size int) *scheduled {
+func newScheduled(kinds []*fleet.Node, size int) *scheduled {
 	e := &extender.Extender{Cluster: extender.NewCluster(all.Sources, func(*corev1.Pod) string { return "" })}
-	s := &scheduled{routes: e.Routes(), random: rand.New(rand.NewPCG(2, 2))}
-	kinds := fillNodes()
+	s := &scheduled{routes: e.Routes()}
+	s.rewind()
 	for _, n := range kinds {
 		for range size / len(kinds) {
 			name := "node-" + strconv.Itoa(len(s.nodes))
@@ -78,8 +80,14 @@ func newScheduled(size int) *scheduled {
 			s.nodes = append(s.nodes, name)
 		}
 	}
+	began := time.Now()
+	e.Prepare() // as the server does once it has read the cluster
+	s.prepared = time.Since(began)
 	return s
 }
+
+// rewind makes the same pods come again, under new UIDs.
+func (s *scheduled) rewind() { s.random = rand.New(rand.NewPCG(2, 2)) }
 
 // schedule filters and scores a new pod that asks for exclusive CPUs, through the routes.
 func (s *scheduled) schedule() (took time.Duration, err error) {
@@ -114,13 +122,24 @@ func (s *scheduled) schedule() (took time.Duration, err error) {
 }
 
 func benchExtender(*setup) error {
+	const starts = 5
 	const rounds = 60
-	large := newScheduled(5000)
-	small := newScheduled(500)
-	first, err := interleave(1, large.schedule, small.schedule) // which builds every node's view
+	kinds := fillNodes()
+	var large *scheduled
+	afterStart := func() (time.Duration, error) {
+		large = newScheduled(kinds, 5000)
+		return large.schedule()
+	}
+	again := func() (time.Duration, error) {
+		large.rewind()
+		return large.schedule()
+	}
+	first, err := interleave(starts, afterStart, again)
 	if err != nil {
 		return err
 	}
+	small := newScheduled(kinds, 500)
+	large.rewind()
 	large.bytes = 0
 	large.accepted = 0
 	times, err := interleave(rounds, large.schedule, small.schedule)
@@ -134,6 +153,7 @@ func benchExtender(*setup) error {
 	fmt.Printf("    a node: %v, target at most 50µs: %s; %.1f KiB, target at most 20: %s; %d%% accept\n",
 		each.Round(100*time.Nanosecond), verdict(each <= 50*time.Microsecond),
 		kib, verdict(kib <= 20), 100*large.accepted/tries)
-	fmt.Printf("    the first call after a start: %v\n", first.figures[0].Round(time.Millisecond))
+	first.print("the first call after a start, 5,000 nodes", "a later one", 2)
+	fmt.Printf("    building the nodes' views ahead of it: %v\n", large.prepared.Round(time.Millisecond))
 	return nil
 }
