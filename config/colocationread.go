@@ -48,7 +48,7 @@ func readOffer(v yamldoc.Value) Offer {
 	if f["as"].Present() {
 		o.As = nil
 		for _, item := range f["as"].OneOrMore() {
-			o.As = append(o.As, readChoice(item, Koordinator, Katalyst))
+			o.As = append(o.As, readChoice(item, Corral, Koordinator, Katalyst))
 		}
 	}
 	return o

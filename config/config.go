@@ -136,6 +136,7 @@ type Pool struct {
 	AllowUnrequested bool       // let a container have more than its CPU request and limit say
 	Disabled         bool       // no container may use it
 	Counted          bool       // the scheduler counts its units although it borrows
+	Convert          bool       // the webhook turns its pods' requests into batch resources
 	Tuning           Tuning
 
 	// These are for CPU-Pooler's pools, whose CPUs the kubelet hands out as devices.

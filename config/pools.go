@@ -17,7 +17,7 @@ var (
 	}
 	sizeKeys   = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
 	accessKeys = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
-	poolKeys   = slices.Concat([]string{"type"}, sizeKeys, accessKeys, []string{"min"}, exclusiveKeys)
+	poolKeys   = slices.Concat([]string{"type"}, sizeKeys, accessKeys, []string{"min", "convert"}, exclusiveKeys)
 	// optionKeys are not a pool's, but are read there to say where they belong.
 	optionKeys = []string{"numa", "l3", "smt", "memory", "memoryKinds"}
 )
@@ -45,6 +45,8 @@ func (c *Config) readPools(reserved, pools yamldoc.Value) {
 		switch {
 		case !isName(entry.Key):
 			entry.Failf("a pool's name must be %s", nameRule)
+		case namesBatchResource(entry.Key):
+			entry.Failf("is the name of one of corral's batch resources; rename the pool")
 		case twin != nil:
 			entry.Failf("differs only in letter case from the pool on line %d; rename one of the two", twin.Line)
 		default:
@@ -91,6 +93,7 @@ func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 		Allow:            readAllow(fields["allow"]),
 		Disabled:         fields["disabled"].Bool(),
 		Counted:          fields["counted"].Bool(),
+		Convert:          fields["convert"].Bool(),
 		Min:              fields["min"].Int(0, bitset.Limit),
 		MaxPerNamespace:  fields["maxPerNamespace"].Int(1, bitset.Limit),
 		HoldForPod:       readChoice(fields["hold"], "container", "pod") == "pod",
@@ -161,6 +164,9 @@ func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
 		refuse("is not for the pool named shared, where containers go by default; remove it", "counted", "disabled")
 	case pool.HasOwnCPUs() && !pool.Counted:
 		refuse("cannot be false for a pool with CPUs of its own, which is always counted; remove it", "counted")
+	}
+	if pool.isOtherThan(Reclaimed) {
+		refuse("is only for reclaimed pools; remove it, or use a pool with type: reclaimed", "convert")
 	}
 	size := max(pool.Count, pool.CPUs.Size())
 	if pool.Name != SharedPool {

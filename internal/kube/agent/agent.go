@@ -202,7 +202,7 @@ func (a *agent) startColocation(ctx context.Context) {
 		Name:      "advertise batch resources",
 		Pause:     time.Second,
 		Every:     5 * time.Second,
-		Reconcile: a.advertiseOffer,
+		Reconcile: newOfferer(a).reconcile,
 	})
 	a.loops.Run(ctx, run.Loop{
 		Name:      "evict batch pods",

@@ -66,9 +66,7 @@ func (a *agent) requestEviction(ctx context.Context, pod *corev1.Pod, graceSecon
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	}
-	if graceSeconds > 0 {
-		eviction.DeleteOptions.GracePeriodSeconds = &graceSeconds
-	}
+	eviction.DeleteOptions.GracePeriodSeconds = shorterGrace(pod, graceSeconds)
 	eviction.SetGroupVersionKind(policyv1.SchemeGroupVersion.WithKind("Eviction"))
 	body, err := json.Marshal(eviction)
 	if err != nil {
@@ -80,6 +78,15 @@ func (a *agent) requestEviction(ctx context.Context, pod *corev1.Pod, graceSecon
 		MaxRetries(0).
 		Do(ctx).
 		Error()
+}
+
+// shorterGrace returns a cap on a pod's grace period, or nil if there is none or the pod's own is within it.
+func shorterGrace(pod *corev1.Pod, mostSeconds int64) *int64 {
+	own := pod.Spec.TerminationGracePeriodSeconds
+	if mostSeconds == 0 || own != nil && *own <= mostSeconds {
+		return nil
+	}
+	return &mostSeconds
 }
 
 // spared are the pods whose eviction was refused a moment ago, as by a disruption budget.

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -85,7 +84,7 @@ func factsOf(pod *corev1.Pod, exempt []string) *workload.PodFacts {
 		Protected: podspec.Protected(pod, exempt),
 		Leaving:   pod.DeletionTimestamp != nil,
 		Request:   podspec.Sum(pod),
-		Batch:     podspec.Batch(pod, config.Koordinator, config.Katalyst),
+		Batch:     podspec.Batch(pod, podspec.BatchDialects...),
 		Hugepages: spec.Hugepages,
 	}
 	for i := range spec.Containers {

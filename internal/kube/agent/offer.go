@@ -2,11 +2,12 @@ package agent
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/capacity"
@@ -18,7 +19,17 @@ import (
 // firstReportGrace is how long an earlier agent's offer stays while this one has heard of no daemon.
 const firstReportGrace = time.Minute
 
-func (a *agent) advertiseOffer(ctx context.Context) error {
+// An offerer advertises the daemon's offer as batch resources.
+type offerer struct {
+	agent   *agent
+	pools   poolFile
+	contest *contest
+}
+
+func newOfferer(a *agent) *offerer { return &offerer{agent: a, contest: newContest()} }
+
+func (o *offerer) reconcile(ctx context.Context) error {
+	a := o.agent
 	node := a.node()
 	report := a.report.Load()
 	if node == nil || !a.pods.Synced() || a.superseded.Load() {
@@ -28,7 +39,24 @@ func (a *agent) advertiseOffer(ctx context.Context) error {
 	if !known {
 		return nil
 	}
-	return resourceChanges(node, offer, a.pods.All()).Apply(ctx, a.api, a.Node)
+	converts := offer != nil && o.pools.read(report.Config.File).Converts()
+	resources := batchResources(node, offer, converts, a.pods.All())
+	now := time.Now()
+	if lost := o.contest.observe(node, now); lost != nil && offer != nil {
+		a.post(contested(node, lost))
+	}
+	maps.DeleteFunc(resources, func(name corev1.ResourceName, _ int64) bool { return o.contest.yields(name, now) })
+	return resources.Advertise(ctx, a.api, node)
+}
+
+func contested(node *corev1.Node, lost []corev1.ResourceName) notice {
+	return notice{
+		about:   aboutNode(node),
+		warning: true,
+		reason:  offerContested,
+		message: fmt.Sprintf("Another writer, such as koord-manager, keeps changing %v, so corral leaves them alone "+
+			"for %.0f minutes; stop that writer, or take its dialect out of colocation.offer.as", lost, yieldFor.Minutes()),
+	}
 }
 
 // currentOffer adds to offerOf the cases that no report tells of.
@@ -65,39 +93,35 @@ func offerOf(report *status.Report, heard bool, now time.Time) (offer *status.Of
 	}
 }
 
-// resourceChanges returns the node's batch resources that differ from an offer, which may be nil.
-// Each dialect is offered what the other's pods have not taken, so that nothing is sold twice.
-func resourceChanges(node *corev1.Node, offer *status.Offer, pods []*corev1.Pod) capacity.Changes {
-	changes := capacity.Changes{}
-	set := func(name corev1.ResourceName, amount int64) {
-		amount = max(0, amount)
-		have, listed := node.Status.Allocatable[name]
-		if !listed || have.Value() != amount {
-			changes[name] = resource.NewQuantity(amount, resource.DecimalSI)
-		}
+// batchResources returns what a node is to advertise for an offer, which may be nil. Each dialect is offered what the
+// others' pods have not taken, so that nothing is sold twice, and never less than its own pods request.
+// converts adds corral's own resources to those that the offer names.
+func batchResources(node *corev1.Node, offer *status.Offer, converts bool, pods []*corev1.Pod) capacity.Offer {
+	standing, _ := capacity.OfferOn(node)
+	resources := standing.Lowered(pods)
+	if offer == nil {
+		return resources
 	}
-	offerAs := func(dialect, other config.Dialect) {
-		names := podspec.BatchNames[dialect]
+	for dialect, names := range podspec.BatchNames {
+		offered := slices.Contains(offer.As, dialect) || converts && dialect == config.Corral
+		if !offered {
+			continue
+		}
 		cpu := names[0]
 		memory := names[1]
-		if offer == nil || !slices.Contains(offer.As, dialect) {
-			changes.Remove(node, func(name corev1.ResourceName) bool { return name == cpu || name == memory })
-			return
-		}
-		taken := batchRequests(pods, other)
-		set(cpu, offer.MilliCPU-taken.MilliCPU)
-		set(memory, offer.Memory-taken.Memory)
+		taken := takenByOthers(pods, dialect)
+		resources[cpu] = max(offer.MilliCPU-taken.MilliCPU, capacity.Requested(pods, cpu))
+		resources[memory] = max(offer.Memory-taken.Memory, capacity.Requested(pods, memory))
 	}
-	offerAs(config.Koordinator, config.Katalyst)
-	offerAs(config.Katalyst, config.Koordinator)
-	return changes
+	return resources
 }
 
-func batchRequests(pods []*corev1.Pod, dialect config.Dialect) workload.Amounts {
+func takenByOthers(pods []*corev1.Pod, own config.Dialect) workload.Amounts {
+	others := slices.DeleteFunc(slices.Clone(podspec.BatchDialects), func(d config.Dialect) bool { return d == own })
 	var sum workload.Amounts
 	for _, pod := range pods {
 		if !podspec.Ended(pod) {
-			sum = sum.Plus(podspec.Batch(pod, dialect).Request)
+			sum = sum.Plus(podspec.Batch(pod, others...).Request)
 		}
 	}
 	return sum

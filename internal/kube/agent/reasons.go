@@ -20,13 +20,17 @@ const (
 
 // Of events about the node. Koordinator's settings bring a few of their own.
 const (
-	poolsRejected  reason = "PoolsRejected"
-	poolsMissing   reason = "PoolsMissing"
-	poolOverfilled reason = "PoolOverfilled"
-	standingBack   reason = "StandingBack"
+	poolsRejected     reason = "PoolsRejected"
+	poolsMissing      reason = "PoolsMissing"
+	poolOverfilled    reason = "PoolOverfilled"
+	standingBack      reason = "StandingBack"
+	crdMissing        reason = "CRDMissing"
+	policyNotEnforced reason = "PolicyNotEnforced"
+	offerContested    reason = "OfferContested"
 )
 
 var reasons = []reason{
 	placed, refused, unplaced, unpinned, repinned, restartAtRisk, degraded, resizeRefused, resizeIgnored, evicted,
 	evictionRefused, poolsRejected, poolsMissing, poolOverfilled, standingBack,
+	crdMissing, policyNotEnforced, offerContested,
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/corral-nri/corral/internal/kube/agent/deviceplugin"
 	"github.com/corral-nri/corral/internal/kube/capacity"
-	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/units"
 	"github.com/corral-nri/corral/internal/request/cpupooler"
 )
@@ -81,12 +80,4 @@ func (s *stock) gone(name corev1.ResourceName) bool {
 	return units.IsResource(resource) && !wanted
 }
 
-func (s *stock) requested(name corev1.ResourceName) int64 {
-	var sum int64
-	for _, pod := range s.pods {
-		if !podspec.Ended(pod) {
-			sum += podspec.Requested(pod, name)
-		}
-	}
-	return sum
-}
+func (s *stock) requested(name corev1.ResourceName) int64 { return capacity.Requested(s.pods, name) }

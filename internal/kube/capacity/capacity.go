@@ -42,10 +42,23 @@ func (c Changes) Apply(ctx context.Context, api *client.Client, node string) err
 	if len(c) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]map[string]Changes{"status": {"capacity": c, "allocatable": c}})
+	return c.patch(ctx, api, node, nil)
+}
+
+// patch also sets annotations, or removes those that are nil.
+func (c Changes) patch(ctx context.Context, api *client.Client, node string, annotations map[string]*string) error {
+	var patch struct {
+		Metadata struct {
+			Annotations map[string]*string `json:"annotations,omitempty"`
+		} `json:"metadata,omitzero"`
+		Status map[string]Changes `json:"status"`
+	}
+	patch.Metadata.Annotations = annotations
+	patch.Status = map[string]Changes{"capacity": c, "allocatable": c}
+	body, err := json.Marshal(patch)
 	if err != nil {
 		return err
 	}
-	_, err = api.Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	_, err = api.Nodes().Patch(ctx, node, types.MergePatchType, body, metav1.PatchOptions{}, "status")
 	return err
 }

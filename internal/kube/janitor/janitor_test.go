@@ -14,6 +14,7 @@ import (
 func nodeOf(name, threads string) *corev1.Node {
 	node := &corev1.Node{}
 	node.Name = name
+	node.Labels = map[string]string{mark.ReadyLabel: "true"}
 	node.Annotations = map[string]string{units.ThreadsAnnotation: threads}
 	node.Status.Conditions = []corev1.NodeCondition{
 		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse},

@@ -14,8 +14,22 @@ import (
 
 // BatchNames are a dialect's two resources, of CPU in thousandths and of memory.
 var BatchNames = map[config.Dialect][2]corev1.ResourceName{
+	config.Corral:      {config.BatchCPU, config.BatchMemory},
 	config.Koordinator: {koordinator.BatchCPU, koordinator.BatchMemory},
 	config.Katalyst:    {katalyst.ReclaimedCPU, katalyst.ReclaimedMemory},
+}
+
+// BatchDialects are those that have batch resources.
+var BatchDialects = []config.Dialect{config.Corral, config.Koordinator, config.Katalyst}
+
+// IsBatchResource reports whether a resource is among BatchNames.
+func IsBatchResource(name corev1.ResourceName) bool {
+	for _, names := range BatchNames {
+		if slices.Contains(names[:], name) {
+			return true
+		}
+	}
+	return false
 }
 
 // Native returns the CPU and memory of a list.
@@ -54,9 +68,11 @@ func withDefaults(a, defaults workload.Amounts) workload.Amounts {
 // its containers' sum and of any init container, and then its overhead.
 func Batch(pod *corev1.Pod, dialects ...config.Dialect) workload.BatchResources {
 	var resources workload.BatchResources
+	// corral's own resources are only requests. A container that has them keeps its ordinary limits.
+	limiting := slices.DeleteFunc(slices.Clone(dialects), func(d config.Dialect) bool { return d == config.Corral })
 	for c, init := range Containers(pod) {
-		limit := batch(c.Resources.Limits, dialects)
-		request := withDefaults(batch(c.Resources.Requests, dialects), limit)
+		limit := batch(c.Resources.Limits, limiting)
+		request := withDefaults(batch(c.Resources.Requests, dialects), batch(c.Resources.Limits, dialects))
 		if request != (workload.Amounts{}) {
 			resources.Add(c.Name, workload.Range{Request: request, Limit: limit}, init)
 		}

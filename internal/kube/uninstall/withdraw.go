@@ -29,14 +29,17 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 	if err != nil {
 		return err
 	}
-	changes := capacity.Changes{}
+	changes := capacity.Offer{}.Changes(node)
 	changes.Remove(node, func(resource corev1.ResourceName) bool {
-		if units.IsResource(string(resource)) {
+		if units.IsResource(string(resource)) || config.IsBatchResource(string(resource)) {
 			return true
 		}
 		return hasAgent && u.advertisesForOthers(resource)
 	})
-	failures := []error{changes.Apply(ctx, u.api, name)}
+	failures := []error{
+		changes.Apply(ctx, u.api, name),
+		client.Annotate(ctx, u.api.Nodes(), node, capacity.OfferAnnotation, ""),
+	}
 	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + name})
 	if err != nil {
 		failures = append(failures, err)
@@ -77,10 +80,8 @@ func (u *uninstaller) dropConditions(ctx context.Context, pods []*corev1.Pod) er
 }
 
 func (o Options) advertisesForOthers(resource corev1.ResourceName) bool {
-	for _, names := range podspec.BatchNames {
-		if slices.Contains(names[:], resource) {
-			return o.Colocation
-		}
+	if podspec.IsBatchResource(resource) {
+		return o.Colocation
 	}
 	return o.Pooler && strings.HasPrefix(string(resource), config.PoolerDomain)
 }

@@ -20,7 +20,9 @@ const milliPerUnit = 10
 func Resource(pool string) string { return request.Domain + "/" + pool }
 
 // IsResource reports whether a resource is some pool's units.
-func IsResource(name string) bool { return strings.HasPrefix(name, Resource("")) }
+func IsResource(name string) bool {
+	return strings.HasPrefix(name, Resource("")) && !config.IsBatchResource(name)
+}
 
 // Advertised reports whether a pool has units. The pool "shared" has none, or
 // every pod would depend on the agent.

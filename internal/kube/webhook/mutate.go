@@ -23,6 +23,7 @@ func (p *Policy) Mutate(pod *corev1.Pod) error {
 	for key, value := range p.stamps(p.read(pod)) {
 		podspec.Set(&pod.Annotations, key, value)
 	}
+	p.convert(pod)
 	// Validate reports the errors, once every webhook has had its say.
 	byFile := p.Requests(pod)
 	charge(pod, p.needs(pod, byFile))

@@ -21,6 +21,8 @@ type Policy struct {
 	Handler func(*corev1.Pod) string // of its runtime class
 	// Quotas returns the pools' resources that a namespace has a ResourceQuota on.
 	Quotas func(namespace string) []string
+	// QuotaMissesBatch reports whether MissesBatch holds for some ResourceQuota of a namespace.
+	QuotaMissesBatch func(namespace string) bool
 	// Node returns a node, or nil if there is none of that name.
 	Node     func(name string) *corev1.Node
 	Steering Steering

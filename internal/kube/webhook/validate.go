@@ -42,6 +42,7 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 	if err != nil {
 		return nil, err
 	}
+	warnings = append(warnings, p.conversionWarnings(pod)...)
 	if err := p.validateForPooler(pod); err != nil || template {
 		return warnings, err
 	}

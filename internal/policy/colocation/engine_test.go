@@ -252,11 +252,13 @@ func TestMemoryEviction(t *testing.T) {
 	r.use["small"] = amounts(1, 8)
 	r.use["service"] = amounts(1, 91)
 	assert.Equal(t, "after a change of rank", r.run(1).victims(), []string{"large", "medium"})
+	assert.Equal(t, "their grace", r.Outcome.Evicting[0].GraceSeconds, 10)
 	r.Facts.Pods["large"].Leaving = true
 	r.Facts.Pods["medium"].Leaving = true
-	for range 30 {
+	for range 15 {
 		assert.Equal(t, "while they leave", r.run(1).victims(), nil)
 	}
+	assert.Equal(t, "once they are overdue", r.run(1).victims(), []string{"small", "important"})
 	assert.Equal(t, "counted", r.Outcome.Evictions, map[Reason]uint64{"memory": 2})
 	r.use["service"] = amounts(1, 140)
 	assert.Equal(t, "never a service", r.run(1).victims(), []string{"small", "important"})

@@ -15,9 +15,13 @@ const mostEvicted = 20
 // pauses let an eviction take effect before the same trigger fires again.
 var pauses = map[Reason]time.Duration{EvictMemory: 4 * time.Second, EvictStarvation: 20 * time.Second}
 
+// leavingFor is how long a leaving pod's memory counts as about to be freed: a victim's grace, and time to kill it.
+const leavingFor = (memoryGraceSeconds + 5) * time.Second
+
 type evicting struct {
-	pausedUntil map[Reason]time.Time
-	strained    map[string]time.Time // since when each pod has been past its tolerance
+	leavingSince map[string]time.Time // by pod
+	pausedUntil  map[Reason]time.Time
+	strained     map[string]time.Time // since when each pod has been past its tolerance
 }
 
 // A round holds what every trigger looks at.
@@ -45,6 +49,7 @@ func (s *State) evict(in *Input, sample *workload.Usage) {
 		return
 	}
 	s.noteDepartures(in, nominated, sample.Time)
+	s.noteLeaving(in, sample.Time)
 	r := round{State: s, in: in, sample: sample}
 	for i := range in.Pods {
 		if pod := &in.Pods[i]; pod.Batch {
@@ -63,11 +68,13 @@ func (s *State) evict(in *Input, sample *workload.Usage) {
 }
 
 func (r *round) add(pod *Pod, nominated []Eviction) {
-	facts := r.in.Facts.Pod(pod.UID)
-	if facts == nil || facts.Leaving {
-		r.leaving += r.sample.Memory[pod.UID]
+	if since, leaving := r.evicting.leavingSince[pod.UID]; leaving {
+		if r.sample.Time.Sub(since) < leavingFor {
+			r.leaving += r.sample.Memory[pod.UID]
+		}
 		return
 	}
+	facts := r.in.Facts.Pod(pod.UID)
 	r.staying = r.staying.Plus(pod.Request)
 	if !pod.Evictable || facts.Protected {
 		return
@@ -77,6 +84,18 @@ func (r *round) add(pod *Pod, nominated []Eviction) {
 		priority:  facts.Priority,
 		nominated: slices.ContainsFunc(nominated, func(e Eviction) bool { return e.PodUID == pod.UID }),
 	})
+}
+
+// noteLeaving keeps since when each batch pod has been on its way out.
+func (s *State) noteLeaving(in *Input, now time.Time) {
+	since := map[string]time.Time{}
+	for i := range in.Pods {
+		pod := &in.Pods[i]
+		if facts := in.Facts.Pod(pod.UID); pod.Batch && (facts == nil || facts.Leaving) {
+			since[pod.UID] = cmp.Or(s.evicting.leavingSince[pod.UID], now)
+		}
+	}
+	s.evicting.leavingSince = since
 }
 
 func (s *State) noteDepartures(in *Input, nominated []Eviction, now time.Time) {

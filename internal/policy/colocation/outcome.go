@@ -45,7 +45,7 @@ type Eviction struct {
 	PodUID    string
 	Reason    Reason
 	Message   string
-	// GraceSeconds overrules the pod's own, if it is not 0.
+	// GraceSeconds caps the pod's own, if it is not 0.
 	GraceSeconds int64
 }
 

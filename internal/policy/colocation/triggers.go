@@ -9,7 +9,11 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-const overcommitGraceSeconds = 60
+// These cap a victim's grace period.
+const (
+	memoryGraceSeconds     = 10
+	overcommitGraceSeconds = 60
+)
 
 func (r *round) memoryUse(c candidate) (bytes int64, measured bool) {
 	bytes, measured = r.sample.Memory[c.UID]
@@ -34,7 +38,8 @@ func (r *round) forMemory() []Eviction {
 	amount := percentOf(r.sample.MemoryTotal, percent-settings.LowerPercent)
 	message := fmt.Sprintf("%d%% of the node's memory is in use, and the threshold is %d%%; %d MiB must be freed",
 		percent, settings.Percent, amount>>20)
-	return cover(ranked, amount-r.leaving, r.memoryUse, Eviction{Reason: EvictMemory, Message: message})
+	cause := Eviction{Reason: EvictMemory, Message: message, GraceSeconds: memoryGraceSeconds}
+	return cover(ranked, amount-r.leaving, r.memoryUse, cause)
 }
 
 func (r *round) forOveruse() []Eviction {
@@ -47,7 +52,8 @@ func (r *round) forOveruse() []Eviction {
 		threshold := c.RSSThreshold * float64(c.Request.Memory)
 		if threshold > 0 && float64(use) > threshold {
 			message := fmt.Sprintf("it uses %d MiB, more than %g times its request", use>>20, c.RSSThreshold)
-			victims = append(victims, c.evictedFor(Eviction{Reason: EvictOveruse, Message: message}))
+			cause := Eviction{Reason: EvictOveruse, Message: message, GraceSeconds: memoryGraceSeconds}
+			victims = append(victims, c.evictedFor(cause))
 		}
 	}
 	return victims

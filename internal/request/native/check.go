@@ -11,7 +11,13 @@ import (
 )
 
 func checkPod(resolver request.Resolver, cfg *config.Config, pod *workload.Pod) []request.Finding {
-	return slices.Concat(findStrays(pod), findUnpinned(resolver, cfg, pod), findIdleUnits(resolver, cfg, pod))
+	return slices.Concat(
+		findStrays(pod),
+		findUnpinned(resolver, cfg, pod),
+		findIdleUnits(resolver, cfg, pod),
+		findBatchServices(resolver, cfg, pod),
+		findUnconverted(resolver, cfg, pod),
+	)
 }
 
 // findUnpinned finds a pod's annotation that names an exclusive pool, and skips every container.

@@ -232,7 +232,7 @@ func TestStrays(t *testing.T) {
 		ProcessesPrefix + "injected": {Kind: request.Stray, Message: "names no container of the pod"},
 		"coral.nri.io/Pod":           {Kind: request.Misspelt, Message: `did you mean "corral.nri.io/pod"?`},
 	} {
-		findings := resolver.Check(nil, app(0, key, "web", ContainerPrefix+"APP", "web").pod())
+		findings := resolver.Check(config.Default(), app(0, key, "web", ContainerPrefix+"APP", "web").pod())
 		if len(findings) != 1 || !strings.Contains(findings[0].Message, want.Message) {
 			t.Fatalf("%s: got %+v, want %q", key, findings, want.Message)
 		}
@@ -252,7 +252,7 @@ func withStrays(count int) *workload.Pod {
 }
 
 func TestOnlyTheFirstStraysAreExplained(t *testing.T) {
-	findings := resolver.Check(nil, withStrays(1000))
+	findings := resolver.Check(config.Default(), withStrays(1000))
 	assert.Equal(t, "the number of findings", len(findings), maxStrays)
 	for i, finding := range findings {
 		assert.Equal(t, "the key", finding.Key, fmt.Sprintf("%sstray-%04d", ContainerPrefix, i))
@@ -295,7 +295,7 @@ func BenchmarkStrays(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			pod := withStrays(count)
 			for b.Loop() {
-				resolver.Check(nil, pod)
+				resolver.Check(config.Default(), pod)
 			}
 		})
 	}

@@ -17,7 +17,8 @@ const resourcePrefix = request.Domain + "/"
 func poolsPaidFor(c *workload.Container) []string {
 	var pools []string
 	for resource, amount := range c.Extended {
-		if pool, ours := strings.CutPrefix(resource, resourcePrefix); ours && amount > 0 {
+		pool, ours := strings.CutPrefix(resource, resourcePrefix)
+		if ours && amount > 0 && !config.IsBatchResource(resource) {
 			pools = append(pools, pool)
 		}
 	}

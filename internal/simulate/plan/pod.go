@@ -8,6 +8,7 @@ import (
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/request/native"
 	"github.com/corral-nri/corral/internal/simulate/fit"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/workload"
@@ -59,6 +60,9 @@ func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod)
 func review(resolver request.Resolver, layout *allocator.Layout, spec workload.Pod, uid string) (*pod, []string) {
 	spec.UID = uid
 	spec.Annotations = stamped(spec.Annotations, resolver.Stamps(layout.Config(), &spec))
+	if native.Converts(resolver, layout.Config(), &spec) {
+		spec = *native.Converted(&spec)
+	}
 	p := &pod{Pod: fit.NewPod(resolver, spec)}
 	p.note(p.Requests(layout, workload.NodeHints{}))
 	var doubts []string

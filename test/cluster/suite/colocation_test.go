@@ -37,6 +37,7 @@ func TestColocation(t *testing.T) {
 		e.ok(e.Do(e.ctx, http.MethodPost, classes, class, nil))
 		e.afterwards(func() { e.ok(e.Do(e.ctx, http.MethodDelete, classes+"/"+name, nil, nil)) })
 	}
+	t.Run("FirstExample", testFirstExample)
 	t.Run("Offer", testOffer)
 	t.Run("BadKey", testBadKey)
 	t.Run("SuppressByCpuset", testSuppressByCpuset)
@@ -47,6 +48,7 @@ func TestColocation(t *testing.T) {
 	t.Run("ResizeAnnotation", testResizeAnnotation)
 	t.Run("LSR", testLSR)
 	t.Run("Conflict", testConflict)
+	t.Run("OfferOutlivesNoAgent", testOfferOutlivesNoAgent)
 }
 
 // colocation is a pool file with these blocks, and a short period.
@@ -60,18 +62,14 @@ func (e *env) useColocation(blocks string) {
 	e.usePools("colocation.yaml", colocation(blocks))
 }
 
-// waitOffer waits until the node has both dialects' resources, or none of them.
+// waitOffer waits until the node has room in both dialects' resources, or in none of them.
 func (e *env) waitOffer(want bool) {
 	e.t.Helper()
 	e.eventually(func() (err error) {
-		var node struct {
-			Status struct{ Allocatable map[string]string }
-		}
-		e.ok(e.Get(e.ctx, nodePath, &node))
 		for _, resource := range []string{batchCPU, batchMemory, reclaimedCPU, reclaimedMemory} {
-			amount := node.Status.Allocatable[resource]
-			offered := amount != "" && amount != "0"
-			err = errors.Join(err, equal(fmt.Sprintf("the offer of %s (%q)", resource, amount), offered, want))
+			allocatable, requested := e.room(resource)
+			what := fmt.Sprintf("room in %s (%d thousandths, for %d)", resource, allocatable, requested)
+			err = errors.Join(err, equal(what, allocatable > requested, want))
 		}
 		return err
 	})

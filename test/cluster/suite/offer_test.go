@@ -100,6 +100,7 @@ func testOffer(t *testing.T) {
 
 	e.writeKoordinator(object{"colocation-config": `{"enable": false}`})
 	e.waitOffer(false)
+	e.waitNoRoom(batchCPU)
 	e.requireNoRestart(pods[0].name)
 }
 

@@ -19,10 +19,12 @@ type quotas struct {
 	mu sync.Mutex
 	// counts has the number of quotas by namespace, and then by resource.
 	counts map[string]map[string]int
+	// missingBatch has the number of quotas that would not count a converted pod, by namespace.
+	missingBatch map[string]int
 }
 
 func watchQuotas(ctx context.Context, api *client.Client) *quotas {
-	q := &quotas{counts: map[string]map[string]int{}}
+	q := &quotas{counts: map[string]map[string]int{}, missingBatch: map[string]int{}}
 	all := client.Of[corev1.ResourceQuota](api, corev1.SchemeGroupVersion, "resourcequotas", "")
 	q.mirror = all.Mirror(ctx, client.Watch[*corev1.ResourceQuota]{
 		Trim: func(quota *corev1.ResourceQuota) {
@@ -42,6 +44,12 @@ func watchQuotas(ctx context.Context, api *client.Client) *quotas {
 func (q *quotas) count(quota *corev1.ResourceQuota, delta int) {
 	if quota == nil {
 		return
+	}
+	if webhook.MissesBatch(quota) {
+		q.missingBatch[quota.Namespace] += delta
+		if q.missingBatch[quota.Namespace] == 0 {
+			delete(q.missingBatch, quota.Namespace)
+		}
 	}
 	counts := q.counts[quota.Namespace]
 	if counts == nil {
@@ -63,4 +71,10 @@ func (q *quotas) resources(namespace string) []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return slices.Sorted(maps.Keys(q.counts[namespace]))
+}
+
+func (q *quotas) missBatch(namespace string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.missingBatch[namespace] > 0
 }

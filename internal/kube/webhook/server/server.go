@@ -76,6 +76,8 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 			Steering: o.Steering,
 			Pooler:   o.Pooler,
 			DryRun:   o.DryRun,
+
+			QuotaMissesBatch: cluster.quotas.missBatch,
 		}
 	})
 	routes.ReviewEvictions(func(ctx context.Context, namespace, name string) (*corev1.Pod, error) {

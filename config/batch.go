@@ -1,0 +1,28 @@
+package config
+
+import (
+	"slices"
+	"strings"
+)
+
+// corral's own batch resources, in thousandths of a CPU and in bytes.
+const (
+	BatchCPU    = "corral.nri.io/batch-cpu"
+	BatchMemory = "corral.nri.io/batch-memory"
+)
+
+// Corral stands for those two among the dialects that an offer is made in. It is not one that can be turned off.
+const Corral Dialect = "corral"
+
+// IsBatchResource reports whether a resource is one of corral's own two.
+func IsBatchResource(name string) bool { return name == BatchCPU || name == BatchMemory }
+
+// namesBatchResource reports whether a pool's units would have the name of a batch resource.
+func namesBatchResource(pool string) bool {
+	return IsBatchResource("corral.nri.io/" + strings.ToLower(pool))
+}
+
+// Converts reports whether some pool has its pods' requests turned into batch resources.
+func (c *Config) Converts() bool {
+	return slices.ContainsFunc(c.Pools, func(pool Pool) bool { return pool.Convert })
+}

@@ -1,0 +1,148 @@
+package webhook
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/request/native"
+)
+
+// A conversion turns the requests of an ordinary resource into a batch resource.
+type conversion struct {
+	from, to corev1.ResourceName
+	scale    resource.Scale // of the batch resource's unit
+}
+
+var conversions = []conversion{
+	{from: corev1.ResourceCPU, to: config.BatchCPU, scale: resource.Milli},
+	{from: corev1.ResourceMemory, to: config.BatchMemory},
+}
+
+const keptByQuota = "the pod keeps its ordinary requests, because a ResourceQuota would not count it as batch work; " +
+	"add requests." + config.BatchCPU + " and requests." + config.BatchMemory + " to that quota, " +
+	"which must not have the scope NotBestEffort"
+
+// MissesBatch reports whether a pod could slip out of a quota by having its requests converted.
+func MissesBatch(quota *corev1.ResourceQuota) bool {
+	has := func(name corev1.ResourceName) bool {
+		_, limited := quota.Spec.Hard[name]
+		return limited
+	}
+	for _, c := range conversions {
+		ordinary := has(c.from) || has(corev1.DefaultResourceRequestsPrefix+c.from)
+		if ordinary && !has(corev1.DefaultResourceRequestsPrefix+c.to) {
+			return true
+		}
+	}
+	return sparesBestEffort(&quota.Spec) // which a converted pod without limits is
+}
+
+func sparesBestEffort(quota *corev1.ResourceQuotaSpec) bool {
+	selects := func(r corev1.ScopedResourceSelectorRequirement) bool {
+		return r.ScopeName == corev1.ResourceQuotaScopeNotBestEffort
+	}
+	return slices.Contains(quota.Scopes, corev1.ResourceQuotaScopeNotBestEffort) ||
+		quota.ScopeSelector != nil && slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, selects)
+}
+
+// poolsConvert reports whether a pod is converted under each file that could take it, and there is one.
+func (p *Policy) poolsConvert(pod *corev1.Pod) bool {
+	if !slices.ContainsFunc(p.Files, (*config.Config).Converts) {
+		return false
+	}
+	read := p.read(pod)
+	refused := func(r request.Result) bool { return r.Err != nil }
+	taken := false
+	for i, results := range p.resolve(read) {
+		if avoids(pod, p.Files[i]) || slices.ContainsFunc(results, refused) {
+			continue
+		}
+		if !native.Converts(p.Resolver, p.Files[i], read) {
+			return false
+		}
+		taken = true
+	}
+	return taken
+}
+
+// convert turns a batch pod's requests into batch resources. Its limits stay as they are: the kubelet then enforces
+// them with or without corral, and an extended resource cannot have a limit above its request anyway.
+func (p *Policy) convert(pod *corev1.Pod) {
+	if len(pod.Spec.Containers) == 0 || !p.poolsConvert(pod) || p.QuotaMissesBatch(pod.Namespace) {
+		return
+	}
+	for _, c := range conversions {
+		c.apply(pod)
+	}
+}
+
+// conversionWarnings tells of a pod that only a quota keeps from being converted.
+func (p *Policy) conversionWarnings(pod *corev1.Pod) []string {
+	if p.poolsConvert(pod) && p.QuotaMissesBatch(pod.Namespace) {
+		return []string{keptByQuota}
+	}
+	return nil
+}
+
+func (c conversion) apply(pod *corev1.Pod) {
+	var lasting, largest int64
+	for container, init := range podspec.Containers(pod) {
+		amount := c.requested(&container.Resources)
+		largest = max(largest, amount)
+		if !init {
+			lasting += amount
+		}
+	}
+	ofPod := c.requestedByPod(pod, largest > 0)
+	if largest == 0 && ofPod == 0 {
+		return
+	}
+	for container := range podspec.Containers(pod) {
+		amount := c.requested(&container.Resources)
+		if container == &pod.Spec.Containers[0] {
+			amount += max(0, ofPod-lasting) // spec.resources cannot have an extended resource
+		}
+		c.move(&container.Resources, amount)
+	}
+	if ofPod > 0 {
+		podspec.Set(&pod.Spec.Resources.Requests, c.from, resource.Quantity{})
+	}
+}
+
+// requested takes the limit for a request that is left out, as the API server does.
+func (c conversion) requested(r *corev1.ResourceRequirements) int64 {
+	amount, written := r.Requests[c.from]
+	if !written {
+		amount = r.Limits[c.from]
+	}
+	return amount.ScaledValue(c.scale)
+}
+
+// requestedByPod returns the request in spec.resources. Its limit stands in only if no container has a request.
+func (c conversion) requestedByPod(pod *corev1.Pod, containersRequest bool) int64 {
+	if pod.Spec.Resources == nil {
+		return 0
+	}
+	if _, written := pod.Spec.Resources.Requests[c.from]; !written && containersRequest {
+		return 0
+	}
+	return c.requested(pod.Spec.Resources)
+}
+
+// move writes a request of 0, since the limit or a LimitRange's default would fill in a missing one.
+func (c conversion) move(r *corev1.ResourceRequirements, amount int64) {
+	if amount < 0 {
+		return // for the API server to refuse
+	}
+	podspec.Set(&r.Requests, c.from, resource.Quantity{})
+	if written := r.Limits[c.to]; amount > written.Value() {
+		batch := *resource.NewQuantity(amount, resource.DecimalSI)
+		podspec.Set(&r.Requests, c.to, batch)
+		podspec.Set(&r.Limits, c.to, batch)
+	}
+}
