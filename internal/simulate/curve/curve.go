@@ -12,6 +12,9 @@ const (
 	staticFull = 4.0
 )
 
+// GuessPerCPU is the watts that one busy CPU adds on the static curve.
+const GuessPerCPU = staticFull - staticIdle
+
 // A Curve is a machine's power at each load.
 type Curve struct {
 	// Points are the watts at 0%, 10% and so on up to 100%.

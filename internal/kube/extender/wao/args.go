@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"gopkg.in/yaml.v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/corral-nri/corral/internal/kube/extender/wao/source"
 )
 
 // UsageFormat is the unit in which a model takes CPU use.
@@ -20,6 +23,39 @@ const (
 	Raw     UsageFormat = "Raw"     // logical CPUs
 	Percent UsageFormat = "Percent" // of the node's capacity
 )
+
+// fullLoad is a model's input when a capacity, in thousandths of a CPU, is all used.
+func (f UsageFormat) fullLoad(capacity float64) float64 {
+	if f == Percent {
+		return 100
+	}
+	return capacity / 1000
+}
+
+// Hosts are those that may be sent credentials.
+type Hosts []source.HostPattern
+
+// UnmarshalYAML reads a list of patterns.
+func (h *Hosts) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind != yaml.SequenceNode {
+		return fmt.Errorf("line %d: credentialHosts must be a list", node.Line)
+	}
+	for i, item := range node.Content {
+		pattern, err := source.ParseHostPattern(item.Value)
+		if err != nil {
+			return fmt.Errorf("line %d: entry %d of credentialHosts: %w", item.Line, i+1, err)
+		}
+		*h = append(*h, pattern)
+	}
+	return nil
+}
+
+// apiVersions are those in which WAO has its arguments. They are alike in all.
+var apiVersions = []string{
+	"kubescheduler.config.k8s.io/v1",
+	"kubescheduler.config.k8s.io/v1beta3",
+	"kubescheduler.config.k8s.io/v1beta2",
+}
 
 // Weight is how much one part of the score counts.
 type Weight int32
@@ -47,6 +83,7 @@ type Args struct {
 	RequireCPURequest     bool   `yaml:"requireCPURequest"`
 	InsecureSkipTLSVerify bool   `yaml:"insecureSkipTLSVerify"`
 	CAFile                string `yaml:"caFile"`
+	CredentialHosts       Hosts  `yaml:"credentialHosts"`
 }
 
 // ParseArgs reads YAML or JSON, and fills in the defaults.
@@ -97,6 +134,7 @@ func (a *Args) validate() error {
 	}
 	lighter := min(a.WeightPowerConsumption, a.WeightResponseTime)
 	heavier := max(a.WeightPowerConsumption, a.WeightResponseTime)
+	need(a.APIVersion == "" || slices.Contains(apiVersions, a.APIVersion), "apiVersion must be "+apiVersions[0])
 	need(a.Kind == "" || a.Kind == "MinimizePowerArgs", "kind must be MinimizePowerArgs")
 	need(a.MetricsCacheTTL > 0, "metricsCacheTTL must be positive")
 	need(a.PredictorCacheTTL > 0, "predictorCacheTTL must be positive")

@@ -80,6 +80,9 @@ weightResponseTime: 2
 func TestBadArgs(t *testing.T) {
 	for text, word := range map[string]string{
 		"speed: 1":                                 "speed",
+		"apiVersion: v1":                           "apiVersion",
+		"credentialHosts: a.example":               "must be a list",
+		"credentialHosts: [a.example, '*']":        "entry 2 of credentialHosts",
 		"kind: Pod":                                "kind",
 		"metricsCacheTTL: -1s":                     "metricsCacheTTL",
 		"metricsCacheTTL: 30":                      "30",
@@ -187,16 +190,58 @@ func TestReadingGoesStale(t *testing.T) {
 func TestBackoff(t *testing.T) {
 	var v server
 	now := time.Now()
-	v.record(now, false, errors.New("status 404"))
-	assert.Equal(t, "resting after a refusal", v.resting(now), false)
-	assert.Equal(t, "late after a refusal", v.late.Load(), false)
+	v.record(now, errors.New("status 404"))
+	assert.OK(t, v.resting(now))
 	for _, seconds := range []time.Duration{1, 3, 7, 15, 31, 60, 60} {
-		v.record(now, false, source.ErrNoAnswer)
-		v.record(now, false, source.ErrNoAnswer)
+		v.record(now, source.ErrNoAnswer)
+		v.record(now, source.ErrNoAnswer)
+		assert.Mentions(t, v.resting(now), "no answer")
 		assert.Equal(t, "pause", v.retry.Sub(now), seconds*time.Second)
 		now = v.retry
 	}
-	v.record(now, false, nil)
-	assert.Equal(t, "resting after an answer", v.resting(now), false)
-	assert.Equal(t, "late after an answer", v.late.Load(), false)
+	v.record(now, nil)
+	assert.OK(t, v.resting(now))
+}
+
+func TestScoresFitAnExtender(t *testing.T) {
+	for points, want := range map[int64]int64{0: 0, 1: 1, 20: 2, 74: 7, 99: 9, 100: 10} {
+		assert.Equal(t, fmt.Sprint(points), scoreOf(points), want)
+	}
+}
+
+func TestNoOriginWinsByReportingLess(t *testing.T) {
+	for _, share := range []float64{0.1, 0.6, 1, 5} {
+		got := normalise(level([]draw{
+			{cost: costOf(10), origin: fromBMC},
+			{cost: costOf(30), origin: fromBMC},
+			{cost: costOf(10 * share), origin: fromRAPL},
+			{cost: costOf(30 * share), origin: fromRAPL},
+			{cost: costOf(share), origin: guessed},
+			{cost: 0, origin: fromModel},
+			{cost: failed, origin: fromBMC},
+			{cost: overcommitted},
+		}))
+		assert.Equal(t, fmt.Sprint("a share of ", share), got, []int64{100, 20, 100, 20, 60, 60, 0, 1})
+	}
+}
+
+func TestProfileStaysWithinAStep(t *testing.T) {
+	var values [sampleCount]float64
+	for i := sampleCount / 2; i < sampleCount; i++ {
+		values[i] = 50
+	}
+	p := profileOf(values)
+	for i := range 1000 {
+		from := p.at(float64(i) / 1000)
+		to := p.at(float64(i+1) / 1000)
+		if from < -1e-9 || to < from-1e-9 || to > 50+1e-9 {
+			t.Fatalf("at %d thousandths, the profile goes from %v to %v", i, from, to)
+		}
+	}
+}
+
+func TestTwoDigits(t *testing.T) {
+	for x, want := range map[float64]float64{0: 0, 0.001: 0, 0.204: 0.2, 7.46: 7.5, -12.4: -12, 123: 120} {
+		assert.Equal(t, fmt.Sprint(x), twoDigits(x), want)
+	}
 }

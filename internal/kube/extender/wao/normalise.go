@@ -13,6 +13,50 @@ const (
 
 func costOf(value float64) cost { return cost(math.Round(max(0, value) * 1e6)) }
 
+// An origin is a kind of source for watts.
+type origin int
+
+const (
+	guessed origin = iota
+	fromRAPL
+	fromBMC
+	fromModel
+	origins // their number
+)
+
+// A draw is the watts that a pod would add, by the word of one source.
+type draw struct {
+	cost   cost
+	origin origin
+}
+
+// level makes the watts of different origins comparable: each becomes a multiple of its origin's mean.
+// As they are, the source that sees least would win, such as RAPL, which misses fans and power supplies.
+func level(draws []draw) []cost {
+	var sums, counts [origins]float64
+	for _, d := range draws {
+		if d.cost >= 0 {
+			sums[d.origin] += float64(d.cost)
+			counts[d.origin]++
+		}
+	}
+	costs := make([]cost, len(draws))
+	for i, d := range draws {
+		switch {
+		case d.cost < 0:
+			costs[i] = d.cost
+		case sums[d.origin] == 0:
+			costs[i] = costOf(1)
+		default:
+			costs[i] = costOf(float64(d.cost) * counts[d.origin] / sums[d.origin])
+		}
+	}
+	return costs
+}
+
+// scoreOf turns WAO's 0 to 100 into an extender's 0 to 10. Only 0 gives 0.
+func scoreOf(points int64) int64 { return max(points/10, min(points, 1)) }
+
 // normalise scores the cheapest node 100 and the dearest 20.
 func normalise(costs []cost) []int64 {
 	lo := cost(math.MaxInt64)

@@ -2,11 +2,13 @@ package wao
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/corral-nri/corral/internal/kube/extender/wao/source"
 	"github.com/corral-nri/corral/internal/kube/run"
 )
 
@@ -42,16 +44,20 @@ func (r *reading[V]) get(now time.Time) (value V, fresh bool) {
 	return latest.value, true
 }
 
-// poll keeps a reading fresh until ctx ends. It logs an outage once.
+// poll keeps a reading fresh until ctx ends. It logs an outage once, and also a refused login within one.
 func (r *reading[V]) poll(ctx context.Context, s schedule, fetch func(context.Context) (V, error)) {
 	failing := false
+	refused := false
 	for ctx.Err() == nil {
 		begun := time.Now()
 		err := r.refresh(ctx, s, fetch)
-		if err != nil && !failing && ctx.Err() == nil {
-			logrus.WithError(err).Warnf("cannot read %s; trying again", s.what)
+		nowRefused := errors.Is(err, source.ErrRefused)
+		news := err != nil && !failing || nowRefused && !refused
+		if news && ctx.Err() == nil {
+			logrus.WithError(err).Warnf("cannot read %s", s.what)
 		}
 		failing = err != nil
+		refused = nowRefused
 		pause := max(s.every, time.Second)
 		if failing {
 			pause = min(pause, slowestRetry)

@@ -2,9 +2,11 @@ package wao
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/corral-nri/corral/internal/kube/extender/wao/nodeconfig"
@@ -12,124 +14,126 @@ import (
 	"github.com/corral-nri/corral/internal/simulate/curve"
 )
 
+var errNoResponseModel = errors.New("the node has no response-time model, or its BMC has not named it")
+
 // load is a node's CPU use without and with the pod, and its capacity, in thousandths of a CPU.
 type load struct{ before, after, capacity float64 }
 
-func (l load) inputs(format UsageFormat) (before, after float64) {
-	if format == Percent {
-		return l.before * 100 / l.capacity, l.after * 100 / l.capacity
-	}
-	return l.before / 1000, l.after / 1000
-}
-
-func (l load) rise(c *curve.Curve) cost {
-	return costOf(c.Watts(l.after/l.capacity) - c.Watts(l.before/l.capacity))
+// rise is what the pod adds, given the watts at each utilisation.
+func (l load) rise(watts func(utilisation float64) float64) cost {
+	return costOf(watts(l.after/l.capacity) - watts(l.before/l.capacity))
 }
 
 // A round is one call of Score.
 type round struct {
 	*Scorer
-	now     time.Time
-	used    usages
-	app     string
-	demand  int64
-	weights weights
+	now      time.Time
+	used     usages
+	hasUsage bool
+	app      string
+	demand   int64
+	weights  weights
 
-	statics  map[int]*curve.Curve
-	models   map[modelKey]*model // nil for a bad URL
-	promises []promise
+	models   map[nodeconfig.Endpoint]nodeconfig.Endpoint // the response-time models for the application
+	failures []failure
 }
 
-type modelKey struct {
-	endpoint nodeconfig.Endpoint
-	kind     source.ModelKind
-}
-
-// A promise is a cost that predictions will give: after, less before if there is one.
-type promise struct {
-	cost          *cost
-	server        *server
-	before, after *future[float64]
-}
-
-// Score returns 0 to 100 for each node. It is 0 where an input is missing, and 1 where the CPUs would not do.
-func (s *Scorer) Score(ctx context.Context, pod *corev1.Pod, nodes []string) []int64 {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
-	now := time.Now()
-	used, fresh := s.usages.get(now)
-	if !fresh {
-		return make([]int64, len(nodes))
-	}
-	sites := *s.sites.Load()
-	r := round{
-		Scorer:  s,
-		now:     now,
-		used:    used,
-		app:     appName(pod),
-		demand:  demand(pod),
-		weights: s.weightsFor(pod, nodes, sites),
-		statics: map[int]*curve.Curve{},
-		models:  map[modelKey]*model{},
-	}
-
-	// All predictions are asked for before any is waited for.
-	watts := slices.Repeat([]cost{failed}, len(nodes))
-	times := slices.Repeat([]cost{failed}, len(nodes))
-	for i, node := range nodes {
-		r.estimate(node, sites[node], &watts[i], &times[i])
-	}
-	for _, p := range r.promises {
-		p.keep(ctx)
-	}
-
-	scores := normalise(watts)
-	for i, response := range normalise(times) {
-		scores[i] = r.weights.merge(scores[i], response)
+// Score returns 0 to 10 for each node, and waits for nothing.
+// It is 0 where an input is missing, and 1 where the CPUs would not do.
+func (s *Scorer) Score(_ context.Context, pod *corev1.Pod, nodes []string) []int64 {
+	scores := s.points(pod, nodes)
+	for i, points := range scores {
+		scores[i] = scoreOf(points)
 	}
 	return scores
 }
 
-// weightsFor counts only power, unless some candidate predicts its response time.
-func (s *Scorer) weightsFor(pod *corev1.Pod, nodes []string, sites map[string]*site) weights {
-	predictsResponse := func(node string) bool { return sites[node] != nil && sites[node].predictsResponse }
-	if !slices.ContainsFunc(nodes, predictsResponse) {
-		return weights{power: 1}
+// points are WAO's scores, from 0 to 100.
+func (s *Scorer) points(pod *corev1.Pod, nodes []string) []int64 {
+	sites := *s.sites.Load()
+	r := s.newRound(pod, s.weightsFor(pod, nodes, sites))
+	watts := make([]draw, len(nodes))
+	times := make([]cost, len(nodes))
+	for i, node := range nodes {
+		watts[i], times[i] = r.estimate(node, sites[node])
 	}
-	configured := weights{power: int64(s.args.WeightPowerConsumption), response: int64(s.args.WeightResponseTime)}
-	return configured.of(pod)
+	s.ledger.record(r.now, r.failures)
+	if slices.ContainsFunc(watts, func(d draw) bool { return d.origin == guessed && d.cost >= 0 }) {
+		s.guessNoted.Do(func() {
+			logrus.Warn("some nodes have no power model, and no curve from a BMC or RAPL yet, " +
+				"so their power scores are all the same")
+		})
+	}
+
+	points := normalise(level(watts))
+	for i, response := range normalise(times) {
+		points[i] = r.weights.merge(points[i], response)
+	}
+	return points
 }
 
-// estimate sets a node's two costs, or promises them. The site is nil for a node without a NodeConfig.
-func (r *round) estimate(node string, site *site, watts, response *cost) {
+func (s *Scorer) newRound(pod *corev1.Pod, w weights) *round {
+	now := time.Now()
+	used, fresh := s.usages.get(now)
+	return &round{
+		Scorer:   s,
+		now:      now,
+		used:     used,
+		hasUsage: fresh,
+		app:      appName(pod),
+		demand:   demand(pod),
+		weights:  w,
+		models:   map[nodeconfig.Endpoint]nodeconfig.Endpoint{},
+	}
+}
+
+// weightsFor counts only power, unless some candidate predicts its response time.
+func (s *Scorer) weightsFor(pod *corev1.Pod, nodes []string, sites map[string]*site) weights {
+	configured := weights{power: int64(s.args.WeightPowerConsumption), response: int64(s.args.WeightResponseTime)}
+	wanted := configured.of(pod)
+	predictsResponse := func(node string) bool { return sites[node] != nil && sites[node].predictsResponse }
+	if slices.ContainsFunc(nodes, predictsResponse) {
+		return wanted
+	}
+	if wanted.response > 0 && wanted != (weights{power: 1, response: 1}) {
+		s.weightNoted.Do(func() {
+			logrus.Warnf("the weight of the response time has no effect on pod %s/%s and its like, "+
+				"because no candidate has a response-time model", pod.Namespace, pod.Name)
+		})
+	}
+	return weights{power: 1}
+}
+
+// fail notes why a node has no cost. The cause may be nil.
+func (r *round) fail(node string, g gap, cause error) cost {
+	r.failures = append(r.failures, failure{miss: miss{node: node, gap: g}, cause: cause})
+	return failed
+}
+
+// estimate returns a node's two costs. The site is nil for a node without a NodeConfig.
+func (r *round) estimate(node string, site *site) (watts draw, response cost) {
 	l, known := r.loadOf(node)
 	if !known {
-		return
+		return draw{cost: r.fail(node, noUsage, nil)}, failed
 	}
 	if l.after > l.capacity {
-		*watts = overcommitted
-		*response = overcommitted
-		return
+		return draw{cost: overcommitted}, overcommitted
 	}
-	if r.weights.response > 0 && site != nil {
-		r.predictResponse(response, site, l)
+	watts = draw{cost: failed}
+	if r.weights.power > 0 {
+		watts = r.addedWatts(node, site, l)
 	}
-	if r.weights.power == 0 {
-		return
+	response = failed
+	if r.weights.response > 0 {
+		response = r.responseTime(node, site, l)
 	}
-	if site != nil && site.predictsPower {
-		r.predictWatts(watts, site, l)
-		return
-	}
-	if c := r.curve(node, site, l); c != nil {
-		*watts = l.rise(c)
-	}
+	return watts, response
 }
 
 func (r *round) loadOf(node string) (l load, known bool) {
 	use, measured := r.used.of(node)
 	capacity := r.capacity(node)
-	if !measured || capacity <= 0 {
+	if !r.hasUsage || !measured || capacity <= 0 {
 		return load{}, false
 	}
 	missed := r.tallies.unmeasured(node, r.cluster.Pods(node), use.begun)
@@ -137,85 +141,70 @@ func (r *round) loadOf(node string) (l load, known bool) {
 	return load{before: before, after: before + float64(r.demand), capacity: float64(capacity)}, true
 }
 
-// curve is nil for a node whose BMC has gone silent.
-func (r *round) curve(node string, site *site, l load) *curve.Curve {
+// addedWatts takes the best source that a node has.
+func (r *round) addedWatts(node string, site *site, l load) draw {
+	if site != nil && site.predictsPower {
+		return draw{cost: r.predictedWatts(site, l), origin: fromModel}
+	}
 	if site != nil && site.metered {
 		learnt, fresh := site.learnt.get(r.now)
-		if learnt != nil || !fresh {
-			return learnt
+		if !fresh {
+			return draw{cost: r.fail(node, noSensor, nil)}
+		}
+		if learnt != nil {
+			return draw{cost: l.rise(learnt.Watts), origin: fromBMC}
 		}
 	}
 	if learnt := r.cluster.Curve(node); learnt != nil {
-		return learnt
+		return draw{cost: l.rise(learnt.Watts), origin: fromRAPL}
 	}
-	cpus := max(1, int(l.capacity/1000))
-	if r.statics[cpus] == nil {
-		r.statics[cpus] = new(curve.Static(cpus))
-	}
-	return r.statics[cpus]
+	return draw{cost: costOf(curve.GuessPerCPU * float64(r.demand) / 1000), origin: guessed}
 }
 
-func (r *round) predictWatts(c *cost, site *site, l load) {
-	inlet, hasInlet := site.inlet.get(r.now)
-	pressure, hasPressure := site.pressure.get(r.now)
-	m := r.find(&site.power, source.PowerConsumptionModel)
-	if m == nil || !hasInlet || !hasPressure {
-		return
+func (r *round) predictedWatts(site *site, l load) cost {
+	if lack := site.lacks(r.now); lack != "" {
+		return r.fail(site.node, lack, nil)
 	}
-	before, after := l.inputs(r.args.CPUUsageFormat)
-	r.promises = append(r.promises, promise{
-		cost:   c,
-		server: m.server,
-		before: r.ask(m, before, inlet, pressure),
-		after:  r.ask(m, after, inlet, pressure),
-	})
+	f, _ := site.forecast.get(r.now)
+	switch {
+	case f.profile != nil:
+		return l.rise(f.profile.at)
+	case f.err == nil || errors.Is(f.err, errNotSampled):
+		return r.fail(site.node, notSampled, nil)
+	default:
+		return r.fail(site.node, modelFailed, f.err)
+	}
 }
 
-func (r *round) predictResponse(c *cost, site *site, l load) {
-	m := r.find(&site.response, source.ResponseTimeModel)
-	if m == nil {
-		return
-	}
-	_, after := l.inputs(r.args.CPUUsageFormat)
-	r.promises = append(r.promises, promise{cost: c, server: m.server, after: r.ask(m, after)})
-}
-
-// find returns the model behind an endpoint, or nil.
-func (r *round) find(endpoint *reading[nodeconfig.Endpoint], kind source.ModelKind) *model {
-	e, fresh := endpoint.get(r.now)
-	if !fresh {
-		return nil
-	}
-	key := modelKey{endpoint: e, kind: kind}
-	m, seen := r.models[key]
-	if !seen {
-		m = r.modelForApp(e, kind)
-		r.models[key] = m
-	}
-	return m
-}
-
-// modelForApp is nil if the pod's name for its application cannot be part of a URL.
-func (r *round) modelForApp(e nodeconfig.Endpoint, kind source.ModelKind) *model {
-	if e.Type == nodeconfig.Fake {
-		return r.model(e)
-	}
-	url, err := kind.URL(e.URL, r.app)
+func (r *round) responseTime(node string, site *site, l load) cost {
+	model, err := r.responseModel(site)
 	if err != nil {
-		return nil
+		return r.fail(node, noResponseTime, err)
 	}
-	e.URL = url
-	return r.model(e)
+	p, err := r.times.profile(r.now, question{model: model, fullLoad: r.args.CPUUsageFormat.fullLoad(l.capacity)})
+	if errors.Is(err, errNotSampled) {
+		return r.fail(node, notSampled, nil)
+	}
+	if err != nil {
+		return r.fail(node, noResponseTime, err)
+	}
+	return costOf(p.at(l.after / l.capacity))
 }
 
-func (p promise) keep(ctx context.Context) {
-	before := 0.0
-	hasBefore := true
-	if p.before != nil {
-		before, hasBefore = p.server.await(ctx, p.before)
+func (r *round) responseModel(site *site) (nodeconfig.Endpoint, error) {
+	if site == nil {
+		return nodeconfig.Endpoint{}, errNoResponseModel
 	}
-	after, hasAfter := p.server.await(ctx, p.after)
-	if hasBefore && hasAfter {
-		*p.cost = costOf(after - before)
+	endpoint, fresh := site.response.get(r.now)
+	if !fresh {
+		return nodeconfig.Endpoint{}, errNoResponseModel
 	}
+	if model, seen := r.models[endpoint]; seen {
+		return model, nil
+	}
+	model, err := callable(endpoint, source.ResponseTimeModel, r.app)
+	if err == nil {
+		r.models[endpoint] = model
+	}
+	return model, err
 }

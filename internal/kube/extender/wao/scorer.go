@@ -4,6 +4,7 @@ package wao
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/extender/wao/nodeconfig"
@@ -20,9 +22,9 @@ import (
 )
 
 const (
-	defaultPatience = 200 * time.Millisecond
-	metricsTimeout  = 10 * time.Second
-	relistEvery     = 10 * time.Second
+	metricsTimeout = 10 * time.Second
+	relistEvery    = 10 * time.Second
+	followEvery    = time.Second
 )
 
 // Cluster is what the extender knows. Each function is cheap and safe for concurrent use.
@@ -33,81 +35,92 @@ type Cluster struct {
 	Curve func(node string) *curve.Curve  // what the node's agent has learnt, or nil
 }
 
-// Scorer reads its inputs in the background, so that only predictions are ever waited for.
+// Scorer reads its inputs and samples its models in the background, so that scheduling waits for neither.
 type Scorer struct {
-	running  context.Context
-	api      *client.Client
-	args     Args
-	cluster  Cluster
-	web      source.Client
-	patience time.Duration // of one Score, for all its predictions
+	running context.Context
+	api     *client.Client
+	args    Args
+	cluster Cluster
+	keys    *keyring
 
-	usages      reading[usages]
-	sites       atomic.Pointer[map[string]*site]
-	tallies     tallies
-	logins      *cache[string, source.Client]
-	predictions *cache[question, float64]
-	logged      []string // the NodeConfigs' problems, which only their loop touches
+	usages  reading[usages]
+	sites   atomic.Pointer[map[string]*site]
+	tallies tallies
+	// Each kind of model has its own sampler, so that pods which name many applications cannot hold up the watts.
+	watts, times *sampler
 
-	mu      sync.Mutex
-	servers map[string]*server // by host
+	ledger                  ledger
+	guessNoted, weightNoted sync.Once
+
+	// Only the NodeConfigs' loop touches these.
+	lister *nodeconfig.Lister
+	logged sets.Set[string]
 }
 
 // New works in the background until ctx ends.
 func New(ctx context.Context, api *client.Client, args Args, cluster Cluster) (*Scorer, error) {
-	s, err := newScorer(ctx, api, args, cluster)
-	if err != nil {
-		return nil, err
-	}
-	s.start(relistEvery)
-	return s, nil
-}
-
-func newScorer(ctx context.Context, api *client.Client, args Args, cluster Cluster) (*Scorer, error) {
 	if err := args.validate(); err != nil {
 		return nil, err
 	}
-	web, err := source.New(args.CAFile, args.InsecureSkipTLSVerify)
+	transport, err := source.Transport(args.CAFile, args.InsecureSkipTLSVerify)
 	if err != nil {
 		return nil, err
 	}
-	s := &Scorer{
-		running:     ctx,
-		api:         api,
-		args:        args,
-		cluster:     cluster,
-		web:         web,
-		patience:    defaultPatience,
-		logins:      newCache[string, source.Client](secretTTL),
-		predictions: newCache[question, float64](args.PredictorCacheTTL),
-		tallies:     tallies{byNode: map[string]tally{}},
-		servers:     map[string]*server{},
-	}
-	s.sites.Store(new(map[string]*site))
+	s := newScorer(ctx, api, transport, args, cluster)
+	s.start()
 	return s, nil
 }
 
-func (s *Scorer) start(relist time.Duration) {
+func newScorer(ctx context.Context, api *client.Client, web http.RoundTripper, args Args, cluster Cluster) *Scorer {
+	keys := &keyring{
+		api:       api,
+		namespace: args.Namespace,
+		anonymous: source.New(web, args.CredentialHosts),
+		byName:    map[string]*secret{},
+	}
+	s := &Scorer{
+		running: ctx,
+		api:     api,
+		args:    args,
+		cluster: cluster,
+		keys:    keys,
+		tallies: tallies{byNode: map[string]tally{}},
+		watts:   newSampler(ctx, source.PowerConsumptionModel, args.PredictorCacheTTL, keys),
+		times:   newSampler(ctx, source.ResponseTimeModel, args.PredictorCacheTTL, keys),
+		ledger:  ledger{counts: map[gap]uint64{}, lastSeen: map[miss]time.Time{}},
+		lister:  nodeconfig.NewLister(api, args.Namespace),
+	}
+	s.sites.Store(new(map[string]*site))
+	return s
+}
+
+func (s *Scorer) start() {
 	metrics := s.api.REST(metricsAPI)
 	when := schedule{what: "the nodes' CPU use", every: s.args.MetricsCacheTTL, timeout: metricsTimeout}
 	go s.usages.poll(s.running, when, func(ctx context.Context) (usages, error) { return listUsages(ctx, metrics) })
 
 	// Listing, unlike a watch, is quiet about a CRD that is not there, and the nodes' labels change anyway.
 	var loops run.Group
-	loops.Run(s.running, run.Loop{Name: "read the NodeConfigs", Every: relist, Reconcile: s.readNodeConfigs})
+	loops.Run(s.running, run.Loop{Name: "read the NodeConfigs", Every: relistEvery, Reconcile: s.readNodeConfigs})
+	loops.Run(s.running, run.Loop{Name: "sample the models", Every: followEvery, Reconcile: s.followModels})
 }
 
 func (s *Scorer) readNodeConfigs(ctx context.Context) error {
+	nodes := s.cluster.Nodes()
+	for len(nodes) == 0 && ctx.Err() == nil { // their watch has only just begun
+		run.Sleep(ctx, followEvery)
+		nodes = s.cluster.Nodes()
+	}
 	s.tallies.prune(s.cluster.Node)
-	objects, err := nodeconfig.List(ctx, s.api, s.args.Namespace)
+	s.ledger.prune(time.Now())
+	objects, unlisted, err := s.lister.List(ctx)
 	if err != nil {
 		return err
 	}
-	configs, problems := nodeconfig.Resolve(objects, s.cluster.Nodes())
-	for _, problem := range problems {
-		if !slices.Contains(s.logged, problem) {
-			logrus.Warn(problem)
-		}
+	configs, ignored := nodeconfig.Resolve(objects, nodes)
+	problems := sets.New(slices.Concat(unlisted, ignored)...)
+	for _, problem := range sets.List(problems.Difference(s.logged)) {
+		logrus.Warn(problem)
 	}
 	s.logged = problems
 	s.configure(configs)

@@ -34,6 +34,7 @@ type site struct {
 
 	inlet, pressure reading[float64]
 	power, response reading[nodeconfig.Endpoint]
+	forecast        reading[forecast]
 	learnt          reading[*curve.Curve] // nil while the BMC answers but has taught too little
 }
 
@@ -129,7 +130,7 @@ func fetcher[V any](s *Scorer, e nodeconfig.Endpoint, fake V, read reader[V]) fu
 		if e.Type == nodeconfig.Fake {
 			return fake, nil
 		}
-		web, err := s.dial(ctx, e)
+		web, err := s.keys.dial(ctx, e)
 		if err != nil {
 			var none V
 			return none, err

@@ -1,6 +1,7 @@
 package wao
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,8 +12,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	logtest "github.com/sirupsen/logrus/hooks/test"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -23,6 +26,8 @@ import (
 )
 
 const (
+	worldURL      = "https://lab.example"
+	trustLab      = "credentialHosts: [lab.example]"
 	metricsPath   = "/apis/metrics.k8s.io/v1beta1/nodes"
 	configsPath   = "/apis/node.waok8s.github.io/v1beta1/namespaces/wao-system/nodeconfigs"
 	templatesPath = "/apis/wao.bitmedia.co.jp/v1beta1/namespaces/wao-system/nodeconfigtemplates"
@@ -30,12 +35,13 @@ const (
 	fakeSensors   = "metricsCollector: {inletTemp: {type: Fake}, deltaP: {type: Fake}}"
 )
 
-// world is one server that plays the API server, the BMCs, the pressure API and the models.
+// world is one server, in memory, that plays the API server, the BMCs, the pressure API and the models.
 type world struct {
 	testing.TB
 	*http.ServeMux
-	url         string
+	logs        *logtest.Hook
 	pages       sync.Map
+	calls       sync.Map // counts, by path
 	predictions atomic.Int32
 	nodes       map[string]*corev1.Node
 	pods        map[string][]*corev1.Pod
@@ -55,11 +61,40 @@ func newWorld(t testing.TB, cpus map[string]int) *world {
 		w.nodes[name] = parse[corev1.Node](t, fmt.Sprintf(node, name, count))
 	}
 	w.HandleFunc("GET /", w.servePage)
-	server := httptest.NewServer(w)
-	t.Cleanup(server.Close)
-	w.url = server.URL
-	w.put(secretPath, "{apiVersion: v1, kind: Secret, data: {username: YWRtaW4=, password: aHVudGVyMg==}}")
+	w.logs = logtest.NewGlobal()
+	w.setPassword("hunter2", "1")
 	return w
+}
+
+func (w *world) setPassword(password, version string) {
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {resourceVersion: %q}, data: {username: YQ==, password: %s}}"
+	w.put(secretPath, fmt.Sprintf(secret, version, base64.StdEncoding.EncodeToString([]byte(password))))
+}
+
+// RoundTrip needs no socket, so that tests can run on synctest's clock.
+func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
+	w.callsOf(r.URL.Path).Add(1)
+	reply := httptest.NewRecorder()
+	w.ServeHTTP(reply, r.Clone(r.Context()))
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return reply.Result(), nil
+}
+
+func (w *world) callsOf(path string) *atomic.Int32 {
+	count, _ := w.calls.LoadOrStore(path, new(atomic.Int32))
+	return count.(*atomic.Int32)
+}
+
+// logged returns the lines of the log that have some words.
+func (w *world) logged(words string) (lines []string) {
+	for _, e := range w.logs.AllEntries() {
+		if line := fmt.Sprint(e.Message, e.Data); strings.Contains(line, words) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 func (w *world) servePage(out http.ResponseWriter, r *http.Request) {
@@ -77,7 +112,7 @@ func (w *world) servePage(out http.ResponseWriter, r *http.Request) {
 }
 
 func (w *world) put(path, text string) {
-	page, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(text, "$URL", w.url)))
+	page, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(text, "$URL", worldURL)))
 	assert.OK(w, err)
 	w.pages.Store(path, string(page))
 }
@@ -106,24 +141,21 @@ func (w *world) model(name string, predict func(inputs []float64) float64) {
 }
 
 func (w *world) scorer(text string) *Scorer {
-	api, err := client.New(&rest.Config{Host: w.url})
+	api, err := client.New(&rest.Config{Host: worldURL, Transport: w})
 	assert.OK(w, err)
 	args, err := ParseArgs([]byte(text))
 	assert.OK(w, err)
-	s, err := newScorer(w.Context(), api, args, Cluster{
+	return newScorer(w.Context(), api, w, args, Cluster{
 		Node:  func(name string) *corev1.Node { return w.nodes[name] },
 		Nodes: func() []*corev1.Node { return slices.Collect(maps.Values(w.nodes)) },
 		Pods:  func(node string) []*corev1.Pod { return w.pods[node] },
 		Curve: func(node string) *curve.Curve { return w.curves[node] },
 	})
-	assert.OK(w, err)
-	s.patience = time.Minute
-	return s
 }
 
 func (w *world) start(args string) *Scorer {
 	s := w.scorer(args)
-	s.start(10 * time.Millisecond)
+	s.start()
 	return s
 }
 
@@ -132,22 +164,19 @@ func asking(t testing.TB, cpu, metadata string) *corev1.Pod {
 	return parse[corev1.Pod](t, fmt.Sprintf(pod, metadata, cpu))
 }
 
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	end := time.Now().Add(30 * time.Second)
-	for !done() {
-		if time.Now().After(end) {
-			t.Fatal("never saw " + what)
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
+// settles gives the scorer ten minutes of synctest's clock to reach some points.
 func settles(t *testing.T, s *Scorer, pod *corev1.Pod, nodes string, want ...int64) {
 	t.Helper()
-	eventually(t, fmt.Sprint("the scores ", want), func() bool {
-		return slices.Equal(s.Score(t.Context(), pod, strings.Fields(nodes)), want)
-	})
+	var got []int64
+	for range 600 {
+		time.Sleep(time.Second)
+		synctest.Wait()
+		got = s.points(pod, strings.Fields(nodes))
+		if slices.Equal(got, want) {
+			return
+		}
+	}
+	t.Fatalf("the points of %s are %v, want %v", nodes, got, want)
 }
 
 func line(idle, slope float64) *curve.Curve {

@@ -2,6 +2,7 @@ package nodeconfig
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,7 +79,12 @@ func TestPrecedence(t *testing.T) {
 		got[node] = r.MetricsCollector.InletTemp.URL
 	}
 	assert.Equal(t, "objects", got, map[string]string{"worker-0": "first", "worker-1": "template"})
-	assert.Equal(t, "problems", len(problems), 1)
+	assert.Equal(t, "problems", len(problems), 4)
+	for i, words := range []string{"a template owns", "comes first", `no node "gone"`, "nodeSelector"} {
+		assert.Mentions(t, errors.New(problems[i]), words)
+	}
+	_, problems = resolve(t, `{metadata: {name: rack}, spec: {nodeSelector: {matchLabels: {a: b}}, template: {}}}`)
+	assert.Mentions(t, errors.New(strings.Join(problems, "")), "NodeConfigTemplate rack", "selects no node")
 }
 
 func TestProblems(t *testing.T) {

@@ -102,7 +102,7 @@ func (b *BMC) readFirst(ctx context.Context, c Client, endpoint string, sensors 
 			b.known = &s
 			return *value, nil
 		case errors.Is(err, ErrNoAnswer), errors.Is(err, statusError(http.StatusUnauthorized)):
-			return 0, err // more tries would only lock the account
+			return 0, err // the other sensors would fare no better
 		case err != nil && !errors.Is(err, statusError(http.StatusNotFound)):
 			failure = err
 		}

@@ -36,24 +36,30 @@ func (code statusError) Error() string {
 
 // Client makes calls, each until its context ends.
 type Client struct {
-	http               *http.Client
-	username, password string
+	http    *http.Client
+	trusted []HostPattern
+	login   *login // nil for none
 }
 
-// New trusts the system's authorities, and those in caFile if that is set.
-func New(caFile string, insecure bool) (Client, error) {
+// New returns a client whose logins go only to the trusted hosts.
+func New(transport http.RoundTripper, trusted []HostPattern) Client {
+	return Client{http: &http.Client{Transport: transport, CheckRedirect: stayHome}, trusted: trusted}
+}
+
+// Transport trusts the system's authorities, and those in caFile if that is set.
+func Transport(caFile string, insecure bool) (*http.Transport, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: insecure}
 	if caFile != "" {
 		authorities, err := readAuthorities(caFile)
 		if err != nil {
-			return Client{}, fmt.Errorf("caFile: %w", err)
+			return nil, fmt.Errorf("caFile: %w", err)
 		}
 		config.RootCAs = authorities
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
 	transport.MaxIdleConnsPerHost = 16
-	return Client{http: &http.Client{Transport: transport, CheckRedirect: stayHome}}, nil
+	return transport, nil
 }
 
 // readAuthorities returns the system's authorities, and those in a file.
@@ -71,11 +77,6 @@ func readAuthorities(file string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", file)
 	}
 	return authorities, nil
-}
-
-// As returns a client that uses basic authentication.
-func (c Client) As(username, password string) Client {
-	return Client{http: c.http, username: username, password: password}
 }
 
 // stayHome is stricter than net/http, which passes credentials on to subdomains and other ports.
@@ -100,10 +101,11 @@ func call[T any](ctx context.Context, c Client, method, address string, body []b
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if c.username != "" {
-		request.SetBasicAuth(c.username, c.password)
+	send := c.send
+	if c.login != nil {
+		send = c.sendWithLogin
 	}
-	reply, err := c.send(request)
+	reply, err := send(request)
 	if err != nil {
 		return value, fmt.Errorf("%s %s: %w", method, address, err)
 	}
@@ -128,10 +130,10 @@ func (c Client) send(request *http.Request) ([]byte, error) {
 	defer reply.Body.Close() //nolint:errcheck // it has been read
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReply+1))
 	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
 	case reply.StatusCode != http.StatusOK:
 		return nil, statusError(reply.StatusCode)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
 	case len(body) > maxReply:
 		return nil, errors.New("the reply is over 1 MiB")
 	}

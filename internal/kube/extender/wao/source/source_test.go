@@ -28,11 +28,18 @@ func replying(body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 }
 
-func client(t *testing.T) Client {
-	c, err := New("", false)
-	assert.OK(t, err)
-	return c
+// trusting returns a client that may log in to some hosts.
+func trusting(t *testing.T, transport http.RoundTripper, hosts ...string) Client {
+	patterns := make([]HostPattern, len(hosts))
+	for i, host := range hosts {
+		var err error
+		patterns[i], err = ParseHostPattern(host)
+		assert.OK(t, err)
+	}
+	return New(transport, patterns)
 }
+
+func client(t *testing.T) Client { return trusting(t, http.DefaultTransport, "http://127.0.0.1") }
 
 // pages are a BMC's resources, by their names below its service root.
 type pages map[string]string
@@ -244,8 +251,9 @@ func TestTLS(t *testing.T) {
 	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	assert.OK(t, os.WriteFile(ca, certificate, 0o600))
 	read := func(caFile string, insecure bool) error {
-		web, err := New(caFile, insecure)
+		transport, err := Transport(caFile, insecure)
 		if err == nil {
+			web := trusting(t, transport, server.URL)
 			_, err = new(BMC).InletTemperature(t.Context(), web.As("admin", "hunter2"), server.URL)
 		}
 		return err
