@@ -106,6 +106,12 @@ func TestCheckKubelet(t *testing.T) {
 				"warning memory-manager: binds no memory",
 			},
 		},
+		"tiered memory reservation": {
+			changes: files{kubeletFile: "memoryReservationPolicy: TieredReservation"},
+			report:  up,
+			want:    []string{"warning memory-reservation: memoryReservationPolicy: None"},
+		},
+		"no memory reservation": {changes: files{kubeletFile: "memoryReservationPolicy: None"}, report: up},
 		"static at the next start": {
 			changes: files{kubeletFile: "cpuManagerPolicy: static"},
 			report:  up,

@@ -10,7 +10,18 @@ func checkKubelet(k kubelet.Settings) []Finding {
 	if !k.Found {
 		return []Finding{check("kubelet").ok("there is none, and corral needs none")}
 	}
-	return []Finding{checkCPUManager(k), checkMemoryManager(k)}
+	return append([]Finding{checkCPUManager(k), checkMemoryManager(k)}, checkMemoryReservation(k)...)
+}
+
+func checkMemoryReservation(k kubelet.Settings) []Finding {
+	if k.MemoryReservation != "TieredReservation" {
+		return nil
+	}
+	return []Finding{check("memory-reservation").warn(
+		"the kubelet's policy is TieredReservation, so it writes memory.min and memory.low; "+
+			"if colocation protects memory too, the two overwrite each other",
+		"set `memoryReservationPolicy: None` in "+k.ConfigName()+
+			", or give no class a `memory.minPercent` or `memory.lowPercent`")}
 }
 
 func checkCPUManager(k kubelet.Settings) Finding {

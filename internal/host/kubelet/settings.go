@@ -27,16 +27,17 @@ type Source struct {
 
 // Config is the part of a KubeletConfiguration that concerns corral.
 type Config struct {
-	CPUPolicy      string            `yaml:"cpuManagerPolicy"`
-	CPUOptions     map[string]string `yaml:"cpuManagerPolicyOptions"`
-	MemoryPolicy   string            `yaml:"memoryManagerPolicy"`
-	TopologyPolicy string            `yaml:"topologyManagerPolicy"`
-	TopologyScope  string            `yaml:"topologyManagerScope"`
-	ReservedCPUs   string            `yaml:"reservedSystemCPUs"`
-	KubeReserved   map[string]string `yaml:"kubeReserved"`
-	SystemReserved map[string]string `yaml:"systemReserved"`
-	CgroupDriver   string            `yaml:"cgroupDriver"`
-	PodLogsDir     string            `yaml:"podLogsDir"`
+	CPUPolicy         string            `yaml:"cpuManagerPolicy"`
+	CPUOptions        map[string]string `yaml:"cpuManagerPolicyOptions"`
+	MemoryPolicy      string            `yaml:"memoryManagerPolicy"`
+	MemoryReservation string            `yaml:"memoryReservationPolicy"`
+	TopologyPolicy    string            `yaml:"topologyManagerPolicy"`
+	TopologyScope     string            `yaml:"topologyManagerScope"`
+	ReservedCPUs      string            `yaml:"reservedSystemCPUs"`
+	KubeReserved      map[string]string `yaml:"kubeReserved"`
+	SystemReserved    map[string]string `yaml:"systemReserved"`
+	CgroupDriver      string            `yaml:"cgroupDriver"`
+	PodLogsDir        string            `yaml:"podLogsDir"`
 }
 
 // Settings is all that is known of a node's kubelet. Its paths are the host's.
