@@ -11,6 +11,7 @@ import (
 	"github.com/corral-nri/corral/internal/base/wake"
 	"github.com/corral-nri/corral/internal/host/cgroupsync"
 	"github.com/corral-nri/corral/internal/host/devices"
+	"github.com/corral-nri/corral/internal/host/tuning"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/node/adopt"
 	"github.com/corral-nri/corral/internal/placed"
@@ -85,7 +86,10 @@ func New(layout *allocator.Layout, options Options) *Controller {
 		ReplyOnly: options.ReplyOnly,
 		DryRun:    options.DryRun,
 		Ousted:    options.Ousted,
+
+		ContainerWeight: c.votes.Weight,
 	})
+	c.policy.SetsTimeSlices = c.writer.FS().HasTimeSlices() && tuning.MayReschedule(options.HostRoot)
 	c.resetNode(layout)
 	return c
 }

@@ -103,6 +103,7 @@ func (c *Controller) Start(p *workload.LivePod, id string, describe func() Seen)
 		c.discover(p, id, describe)
 		c.probeIdle(p)
 		c.probeNative(id)
+		c.probeFormula(id)
 		refusal := c.node.Start(id, now)
 		if refusal != nil && !c.released {
 			c.noteRefusal(deadline)

@@ -80,6 +80,18 @@ func (c *Controller) probeNative(id string) {
 	}
 }
 
+// probeFormula has a container that is about to start show how the runtime weighs it, while no other has.
+func (c *Controller) probeFormula(id string) {
+	container, _ := c.node.Container(id)
+	cgroups := c.writer.FS()
+	if container == nil || container.MilliCPU == 0 || container.Cgroup.Dir == "" || !cgroups.V2 || c.votes.Decided() {
+		return
+	}
+	if weight, err := cgroups.Weight(container.Cgroup.Dir); err == nil {
+		c.votes.Count(weight, workload.SharesOf(container.MilliCPU))
+	}
+}
+
 // hostFacts reads what a container's request depends on, and no more. Its sandbox must be known.
 func (c *Controller) hostFacts(podID string, spec workload.LiveContainer) (host workload.HostFacts, exclusive bool) {
 	layout := c.node.Layout()

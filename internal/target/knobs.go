@@ -14,7 +14,12 @@ const (
 	KnobOOMGroup   Knob = "oomGroup"
 	KnobQuota      Knob = "quota"
 	KnobShares     Knob = "shares"
+	// KnobTimeSlice has no file. It makes the cgroup's threads SCHED_BATCH, with that slice; 0 undoes that.
+	KnobTimeSlice Knob = "timeSlice"
 )
+
+// BatchTimeSlice is the longest that the kernel allows. A thread that wakes with a shorter one may preempt its owner.
+const BatchTimeSlice = 100_000
 
 // The values that are no amount.
 const (

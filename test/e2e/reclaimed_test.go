@@ -87,7 +87,11 @@ func TestReclaimedLimitsComeFromKoordinatorsAnnotation(t *testing.T) {
 		},
 	})
 	n.needKnob(cgroup.Idle, pod)
-	own := cgroup.Values{cgroup.Weight: cgroup.WeightOf(256), cgroup.Quota: 50_000, cgroup.MemoryLimit: 128 * mebibyte}
+	own := cgroup.Values{
+		cgroup.Weight:      cgroup.ContainerWeightOf(256),
+		cgroup.Quota:       50_000,
+		cgroup.MemoryLimit: 128 * mebibyte,
+	}
 	sums := cgroup.Values{cgroup.Idle: 1, cgroup.Quota: 100_000, cgroup.MemoryLimit: 256 * mebibyte}
 	app := n.run(pod, "app", lab.Resources{})
 	side := n.run(pod, "side", lab.Resources{})

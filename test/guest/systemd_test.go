@@ -99,6 +99,35 @@ func TestReloadWhileCorralIsDownChangesNothing(t *testing.T) {
 	require.Equal(t, "1", n.memoryNodes(db))
 }
 
+func TestBatchLimitsOutlastAReloadWhileCorralIsDown(t *testing.T) {
+	n := newNode(t, noPools)
+	n.needSystemdDriver()
+	const limits = `{"containers": {"app": {
+		"limits": {"kubernetes.io/batch-cpu": "500", "kubernetes.io/batch-memory": "128Mi"}}}}`
+	pod, err := n.RunPod(t.Context(), lab.PodSpec{
+		Name:        "job",
+		BestEffort:  true,
+		Labels:      map[string]string{"koordinator.sh/qosClass": "BE"},
+		Annotations: map[string]string{"node.koordinator.sh/extended-resource-spec": limits},
+	})
+	n.ok(err)
+	n.pods = append(n.pods, pod)
+	_, err = pod.Run(t.Context(), lab.ContainerSpec{Name: "app"})
+	n.ok(err)
+	const memory = 128 << 20
+	unit := filepath.Base(pod.Cgroup.Path())
+	n.eventually(func() error { return same("MemoryMax", fmt.Sprint(memory), n.property(unit, "MemoryMax")) })
+	n.eventually(func() error { return cgroup.Values{cgroup.Idle: 1, cgroup.Weight: 1}.CheckIn(pod.Cgroup) })
+	n.killCorral()
+
+	// Only systemd can bring the quota back.
+	n.write(pod.Cgroup.QuotaFile(), "max")
+	n.reload()
+	n.eventually(func() error {
+		return cgroup.Values{cgroup.Quota: 50_000, cgroup.MemoryLimit: memory}.CheckIn(pod.Cgroup)
+	})
+}
+
 func TestContribUnitRunsAndRestartsCorral(t *testing.T) {
 	l, err := commonLab()
 	require.NoError(t, err)

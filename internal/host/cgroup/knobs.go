@@ -63,7 +63,7 @@ func (f FS) Knob(dir string, knob target.Knob) (int64, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-// SetKnob writes a knob, unless it has that value.
+// SetKnob writes a knob, unless it has that value. Shares become a weight as the kubelet's do.
 func (f FS) SetKnob(dir string, knob target.Knob, value int64) (changed bool, err error) {
 	if knob == target.KnobQuota {
 		have, err := f.Quota(dir)
@@ -72,8 +72,10 @@ func (f FS) SetKnob(dir string, knob target.Knob, value int64) (changed bool, er
 		}
 		return true, f.SetQuota(dir, value)
 	}
-	file := f.KnobFile(dir, knob)
-	text := f.knobText(knob, value)
+	return writeIfDifferent(f.KnobFile(dir, knob), f.knobText(knob, value))
+}
+
+func writeIfDifferent(file, text string) (changed bool, err error) {
 	have, err := kfile.Read(file)
 	if err != nil || have == text {
 		return false, err

@@ -21,3 +21,8 @@ func (f FS) Weight(dir string) (uint64, error) {
 	}
 	return weight, nil
 }
+
+// SetWeight writes what Weight reads, unless it has that value.
+func (f FS) SetWeight(dir string, weight uint64) (changed bool, err error) {
+	return writeIfDifferent(f.KnobFile(dir, target.KnobShares), strconv.FormatUint(weight, 10))
+}

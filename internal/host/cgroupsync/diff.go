@@ -7,6 +7,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/target"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 // A listWrite sets one level of a cgroup. An empty list unpins it.
@@ -58,6 +59,46 @@ func dueKnobs(keep target.Knobs, undo map[target.Knob]int64, unthrottled bool) t
 	}
 	slices.SortFunc(due, func(a, b target.Setting) int { return cmp.Compare(a.Knob, b.Knob) })
 	return due
+}
+
+// withoutIdle returns the knobs with the least weight in place of cpu.idle.
+func withoutIdle(knobs target.Knobs) target.Knobs {
+	if idle, _ := knobs.Get(target.KnobIdle); idle == 0 {
+		return knobs
+	}
+	knobs = slices.Clone(knobs)
+	for i := range knobs {
+		switch knobs[i].Knob {
+		case target.KnobIdle:
+			knobs[i].Value = 0
+		case target.KnobShares:
+			knobs[i].Value = workload.MinShares
+		}
+	}
+	return knobs
+}
+
+// lasting are the limits that stay when corral lets go of a cgroup. 0 is none.
+type lasting struct{ quota, memoryMax int64 }
+
+func lastingOf(knobs target.Knobs) (limits lasting) {
+	for _, s := range knobs {
+		switch {
+		case s.Value != s.Rest || s.Value <= 0:
+		case s.Knob == target.KnobQuota:
+			limits.quota = s.Value
+		case s.Knob == target.KnobMemoryMax:
+			limits.memoryMax = s.Value
+		}
+	}
+	return limits
+}
+
+// perSecond returns a quota as systemd keeps it through a reload: in whole percent of a CPU, here rounded up.
+func perSecond(quota, period int64) uint64 {
+	const percentOfASecond = 10_000
+	percent := (quota*100 + period - 1) / period
+	return uint64(percent * percentOfASecond)
 }
 
 // knobsToUndo returns what is left to undo after an attempt at those knobs.

@@ -50,6 +50,7 @@ type fileState struct {
 	// records are those that corral has written on it, if recordsKnown.
 	records      []target.Record
 	recordsKnown bool
+	timeSlice    int64 // that its threads have been given
 	// echoUntil is how long inotify's events are likely to be of corral's own write.
 	echoUntil time.Time
 }
@@ -93,6 +94,9 @@ func (e *entry) retarget(t *target.Target) (due bool, when turn) {
 		e.files.agreement = unread
 	case !sameCPUs:
 		e.files.agreement = min(e.files.agreement, moving)
+	}
+	if e.unit.state == current && lastingOf(was.Knobs) != lastingOf(t.Knobs) {
+		e.unit.state = stale
 	}
 	if t.Quota != 0 && (!t.StaleQuota || e.undo.quota == 0) {
 		e.undo.quota = max(0, t.Quota)

@@ -145,7 +145,9 @@ func (w *Writer) managedFiles(e *entry) []string {
 			files = append(files, w.fs.CPUDir(dir)+"/"+w.fs.QuotaFile())
 		}
 		for _, s := range t.Knobs {
-			files = append(files, w.fs.KnobFile(dir, s.Knob))
+			if file := w.fs.KnobFile(dir, s.Knob); file != "" {
+				files = append(files, file)
+			}
 		}
 	}
 	if t.Partition != "" {

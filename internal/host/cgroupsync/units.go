@@ -88,9 +88,13 @@ func (w *Writer) properties(e *entry) (p systemd.Properties) {
 		p.SetCPUs = true
 		p.CPUs = *e.unit.restoredCPUs
 	}
+	limits := lastingOf(e.want.Knobs)
+	p.MemoryMax = uint64(limits.memoryMax)
 	switch {
 	case e.want.Unthrottled:
 		p.QuotaPerSecond = systemd.NoQuota
+	case limits.quota > 0:
+		p.QuotaPerSecond = perSecond(limits.quota, w.fs.Period(e.want.Cgroup.Dir))
 	case e.unit.quotaReturned:
 		p.QuotaPerSecond = uint64(e.undo.quota * 1e6 / w.fs.Period(e.want.Cgroup.Dir))
 	}

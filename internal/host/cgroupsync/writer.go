@@ -30,6 +30,8 @@ type Options struct {
 	DryRun bool
 	// Ousted, if set, reports whether another corral has taken the node, as from one that hung.
 	Ousted func() bool
+	// ContainerWeight turns CPU shares into a weight of cgroup v2, as the node's OCI runtime does.
+	ContainerWeight func(shares uint64) uint64
 }
 
 type mode uint8
@@ -56,6 +58,10 @@ type Writer struct {
 	guard     Guard
 	fs        cgroup.FS
 	online    bitset.Set
+
+	containerWeight func(shares uint64) uint64
+	// idleHidesWeight means that an idle cgroup's weight reads 0 on this kernel, so no pod may be idle.
+	idleHidesWeight bool
 
 	entries  map[target.Key]*entry
 	children map[string]entrySet // by the folder of their parent
@@ -96,6 +102,8 @@ func New(guard Guard, options Options) *Writer {
 		watcher:     newWatcher(),
 		units:       newUnitQueue(),
 		partitions:  newPartitions(),
+
+		containerWeight: options.ContainerWeight,
 	}
 	if options.Ousted != nil {
 		w.ousted = options.Ousted

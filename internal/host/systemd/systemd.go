@@ -33,6 +33,7 @@ const (
 
 	allowedCPUs = "AllowedCPUs"
 	quota       = "CPUQuotaPerSecUSec"
+	memoryMax   = "MemoryMax"
 )
 
 // Properties are the values to set.
@@ -42,14 +43,17 @@ type Properties struct {
 	CPUs    bitset.Set
 	// QuotaPerSecond is in microseconds. 0 leaves it as it is.
 	QuotaPerSecond uint64
+	// MemoryMax is in bytes. 0 leaves it as it is.
+	MemoryMax uint64
 }
 
 // Empty reports whether there is nothing to set.
-func (p Properties) Empty() bool { return !p.SetCPUs && p.QuotaPerSecond == 0 }
+func (p Properties) Empty() bool { return !p.SetCPUs && p.QuotaPerSecond == 0 && p.MemoryMax == 0 }
 
 // Equal reports whether both set the same.
 func (p Properties) Equal(o Properties) bool {
-	return p.SetCPUs == o.SetCPUs && p.CPUs.Equal(o.CPUs) && p.QuotaPerSecond == o.QuotaPerSecond
+	return p.SetCPUs == o.SetCPUs && p.CPUs.Equal(o.CPUs) && p.QuotaPerSecond == o.QuotaPerSecond &&
+		p.MemoryMax == o.MemoryMax
 }
 
 // Client connects on first use, and again after a failure.
@@ -122,11 +126,16 @@ func (c *Client) Has(ctx context.Context, unit string, p Properties) bool {
 			return false
 		}
 	}
-	if p.QuotaPerSecond == 0 {
+	return c.hasNumber(ctx, unit, quota, p.QuotaPerSecond) && c.hasNumber(ctx, unit, memoryMax, p.MemoryMax)
+}
+
+// hasNumber takes 0 for any value.
+func (c *Client) hasNumber(ctx context.Context, unit, name string, want uint64) bool {
+	if want == 0 {
 		return true
 	}
-	perSecond, err := get[uint64](ctx, c, unit, quota)
-	return err == nil && perSecond == p.QuotaPerSecond
+	have, err := get[uint64](ctx, c, unit, name)
+	return err == nil && have == want
 }
 
 // AllowedCPUs returns the cpuset that systemd writes whenever it applies a unit.
@@ -173,6 +182,9 @@ func (p Properties) list() (list []property) {
 	}
 	if p.QuotaPerSecond > 0 {
 		list = append(list, property{Name: quota, Value: dbus.MakeVariant(p.QuotaPerSecond)})
+	}
+	if p.MemoryMax > 0 {
+		list = append(list, property{Name: memoryMax, Value: dbus.MakeVariant(p.MemoryMax)})
 	}
 	return list
 }

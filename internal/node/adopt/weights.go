@@ -51,6 +51,15 @@ func (v *Votes) Count(weight, reported uint64) {
 	}
 }
 
+// Decided reports whether one formula is ahead.
+func (v *Votes) Decided() bool { return v.linear != v.quadratic }
+
+// Weight returns what the runtime most likely makes of some shares.
+func (v *Votes) Weight(shares uint64) uint64 {
+	usual, _ := v.ranked()
+	return usual(min(max(shares, workload.MinShares), workload.MaxShares))
+}
+
 func (v *Votes) ranked() (usual, rare formula) {
 	if v.linear > v.quadratic {
 		return workload.LinearWeight, quadratic

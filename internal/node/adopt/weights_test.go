@@ -65,3 +65,14 @@ func TestPodSharesOf(t *testing.T) {
 		assert.Equal(t, name, PodSharesOf(c.weight, c.reported, 0), c.want)
 	}
 }
+
+func TestAWeightIsMadeByTheFormulaThatIsAhead(t *testing.T) {
+	weights := func(v *Votes) []uint64 { return []uint64{v.Weight(0), v.Weight(1024), v.Weight(1 << 20)} }
+	var votes Votes
+	votes.Count(1, workload.MinShares)
+	assert.Equal(t, "decided by a weight that both give", votes.Decided(), false)
+	assert.Equal(t, "without a sign", weights(&votes), []uint64{1, 100, 10000})
+	votes.Count(39, 1024)
+	assert.Equal(t, "decided", votes.Decided(), true)
+	assert.Equal(t, "under an older runtime", weights(&votes), []uint64{1, 39, 10000})
+}

@@ -17,6 +17,8 @@ type member struct {
 	lentIsChecked bool
 	// inIdlePod means that its pod's cgroup holds it back, so its own weight only ranks it within that.
 	inIdlePod bool
+	// yields means that its threads get the long time slice of batch work.
+	yields bool
 
 	suppressedTo, raisedTo int64 // the engine's quotas, in thousandths of a CPU; 0 means none
 	kernelBurstPercent     int
@@ -75,6 +77,9 @@ func permanent(knob target.Knob, value int64) target.Setting { return until(knob
 func (m *member) knobs(nodeMemory int64) target.Knobs {
 	knobs := m.appendQuotaKnobs(nil)
 	knobs = m.appendWeightKnob(knobs)
+	if m.yields {
+		knobs = append(knobs, until(target.KnobTimeSlice, target.BatchTimeSlice, 0))
+	}
 	limit := m.limit().Memory
 	if m.lent.Limit.Memory > 0 {
 		knobs = append(knobs, permanent(target.KnobMemoryMax, limit))

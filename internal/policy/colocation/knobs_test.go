@@ -44,6 +44,10 @@ func TestContainerKnobs(t *testing.T) {
 			member{batch: true, native: workload.Resources{MilliCPU: 1000}},
 			values{"shares": 2},
 		},
+		"with a time slice": {
+			member{batch: true, inIdlePod: true, yields: true},
+			values{"timeSlice": 100_000},
+		},
 		"a forged limit": {
 			inIdlePod(workload.Resources{Quota: 100_000, MemoryLimit: gib}, amounts(0, 0), amounts(9, 9)),
 			values{"quota": 100_000, "memoryMax": gib},

@@ -30,6 +30,7 @@ func (p *Policy) addKnobs(all map[target.Key]target.Knobs, pod *placed.Pod) {
 		}
 		m := p.memberOf(s, c)
 		m.inIdlePod = parent.idle
+		m.yields = m.batch && p.SetsTimeSlices
 		m.memory = c.QoS.Memory.Over(p.settings.Classes[s.ClassOf(c)].Memory)
 		m.kernelBurstPercent = p.kernelBurstPercent(c)
 		if knobs := m.knobs(p.nodeMemory); knobs != nil {

@@ -19,6 +19,8 @@ import (
 type Policy struct {
 	// HasCPUIdle means that the kernel is known to have cpu.idle (Linux 5.15).
 	HasCPUIdle bool
+	// SetsTimeSlices means that corral can give threads time slices of their own. It is fixed from the start.
+	SetsTimeSlices bool
 
 	poolFile   *config.Config
 	nodeMemory int64

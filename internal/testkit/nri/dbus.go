@@ -2,6 +2,7 @@ package nri
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -95,6 +96,8 @@ func (s *Systemd) getProperty(call *dbus.Message) (value dbus.Variant, refusal s
 		return value, noSuchUnit
 	case call.Body[1] == "AllowedCPUs":
 		return dbus.MakeVariant(maskOfList(u.copy.CPUs)), ""
+	case call.Body[1] == "MemoryMax":
+		return dbus.MakeVariant(cmp.Or(uint64(u.copy.Memory), math.MaxUint64)), ""
 	case u.copy.Quota > 0:
 		return dbus.MakeVariant(uint64(u.copy.Quota * 1e6 / defaultPeriod)), ""
 	}
@@ -128,6 +131,7 @@ func (s *Systemd) setProperties(call *dbus.Message) (refusal string) {
 	case clearsCPUs:
 		u.copy.CPUs = ""
 	}
+	u.copy.Memory = cmp.Or(to.Memory, u.copy.Memory)
 	s.change(u, to)
 	return ""
 }
@@ -136,13 +140,15 @@ func (s *Systemd) setProperties(call *dbus.Message) (refusal string) {
 func (s *Systemd) parseProperties(properties []property) (to Resources, clearsCPUs bool) {
 	for _, p := range properties {
 		mask, isMask := p.Value.Value().([]byte)
-		perSecond, isNumber := p.Value.Value().(uint64)
+		number, isNumber := p.Value.Value().(uint64)
 		switch {
 		case p.Name == "AllowedCPUs" && isMask:
 			to.CPUs = listOfMask(mask)
 			clearsCPUs = to.CPUs == ""
 		case p.Name == "CPUQuotaPerSecUSec" && isNumber:
-			to.Quota = quotaOf(perSecond)
+			to.Quota = quotaOf(number)
+		case p.Name == "MemoryMax" && isNumber:
+			to.Memory = int64(number)
 		default:
 			s.r.must(fmt.Errorf("systemd has no property %s=%s", p.Name, p.Value))
 		}

@@ -49,6 +49,14 @@ func WeightOf(shares int64) int64 {
 	return shares
 }
 
+// ContainerWeightOf is WeightOf by the formula of today's runc and crun.
+func ContainerWeightOf(shares int64) int64 {
+	if V2() {
+		return int64(cgroups.ConvertCPUSharesToCgroupV2Value(uint64(shares)))
+	}
+	return shares
+}
+
 // Values are what a cgroup's knobs should hold.
 type Values map[Knob]int64
 
