@@ -17,14 +17,18 @@ import (
 const (
 	batchPods    = 2
 	serverWindow = 1500 * time.Millisecond
+	// The reclaimed hogs are close to their target, and get this many times the rounds, for a narrow interval.
+	closerLook = 4
 )
 
 // company is what runs beside the server, with each round's results.
 type company struct {
 	name string
 	pod  lab.PodSpec
-	hogs []burner
-	p99  []time.Duration
+	// rounds is how many of the first rounds it takes part in.
+	rounds int
+	hogs   []burner
+	p99    []time.Duration
 	// share is the hogs' part of the CPU time that the server left.
 	share []float64
 }
@@ -47,11 +51,11 @@ func measureLatency(ctx context.Context, l *lab.Lab, rounds int, work time.Durat
 	burstable := lab.PodSpec{Request: half / 2 / batchPods}
 	bestEffort := lab.PodSpec{BestEffort: true}
 	companies := []*company{
-		{name: "alone"},
-		{name: "unmanaged Burstable", pod: burstable},
-		{name: "reclaimed Burstable", pod: reclaimed(burstable)},
-		{name: "unmanaged BestEffort", pod: bestEffort},
-		{name: "reclaimed BestEffort", pod: reclaimed(bestEffort)},
+		{name: "alone", rounds: closerLook * rounds},
+		{name: "unmanaged Burstable", rounds: rounds, pod: burstable},
+		{name: "reclaimed Burstable", rounds: closerLook * rounds, pod: reclaimed(burstable)},
+		{name: "unmanaged BestEffort", rounds: rounds, pod: bestEffort},
+		{name: "reclaimed BestEffort", rounds: closerLook * rounds, pod: reclaimed(bestEffort)},
 	}
 	for i, c := range companies[1:] {
 		for n := range batchPods {
@@ -64,10 +68,14 @@ func measureLatency(ctx context.Context, l *lab.Lab, rounds int, work time.Durat
 		}
 	}
 
-	fmt.Fprintf(os.Stderr, "Timing a server's requests in %d rounds, alone and beside four kinds of hog.\n", rounds)
-	for round := range rounds {
+	alone := companies[0]
+	fmt.Fprintf(os.Stderr, "Timing a server's requests in %d rounds, alone and beside four kinds of hog.\n", alone.rounds)
+	for round := range alone.rounds {
 		for turn := range companies {
 			c := companies[(round+turn)%len(companies)]
+			if round >= c.rounds {
+				continue
+			}
 			// Paused pods stand for absent ones, so their requests do not count.
 			if err := weighLikeKubelet(l, host, server.Request+batchPods*c.pod.Request); err != nil {
 				return nil, err
@@ -80,7 +88,7 @@ func measureLatency(ctx context.Context, l *lab.Lab, rounds int, work time.Durat
 	}
 	var rows []row
 	for _, c := range companies[1:] {
-		rows = append(rows, c.rows(companies[0])...)
+		rows = append(rows, c.rows(alone)...)
 	}
 	return rows, nil
 }
@@ -120,7 +128,7 @@ func (c *company) rows(alone *company) []row {
 		shareTarget = verdict("at least 80%", share >= 80)
 	}
 	return []row{
-		timeRow("server's p99 beside "+c.name+" hogs", c.p99, alone.p99, "alone", maxRatio),
+		timeRow("server's p99 beside "+c.name+" hogs", c.p99, alone.p99[:c.rounds], "alone", maxRatio),
 		{measure: "  their share of the idle CPU", figure: fmt.Sprintf("%.0f%%", share), target: shareTarget},
 	}
 }

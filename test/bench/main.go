@@ -28,7 +28,7 @@ func main() {
 		"run only the benchmarks that this lists, of start, wake, latency, suppress and loop")
 	flag.IntVar(&s.neighbours, "neighbours", 100, "shared containers beside the exclusive one")
 	flag.IntVar(&s.rounds, "rounds", 9,
-		"turns that each variant of wake and latency gets; those of start get up to six times as many")
+		"turns that each variant of wake gets; those of latency get up to four times as many, and those of start six")
 	flag.DurationVar(&s.window, "window", 2*time.Second, "length of one wake-up measurement")
 	flag.DurationVar(&s.work, "work", time.Millisecond, "CPU time of one of the server's requests")
 	flag.Parse()

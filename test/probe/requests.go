@@ -19,6 +19,9 @@ import (
 	"github.com/corral-nri/corral/test/probe/report"
 )
 
+// leadIn lets the runtime finish starting the server, which takes it far longer on busy CPUs.
+const leadIn = 250 * time.Millisecond
+
 // traffic is an open loop: requests arrive at seeded Poisson times, however late the server is.
 type traffic struct {
 	duration, work time.Duration
@@ -47,7 +50,7 @@ func serveRequests(args []string) error {
 	debug.SetGCPercent(-1)
 	latencies := make([][]time.Duration, threads)
 	errs := make([]error, threads)
-	start := now() + 20*time.Millisecond // The threads are up by then.
+	start := now() + leadIn
 	var running sync.WaitGroup
 	for i := range threads {
 		running.Go(func() { latencies[i], errs[i] = t.handle(start, t.arrivals(i)) })
