@@ -45,7 +45,8 @@ func agentCommand() *cobra.Command {
 	flags.Var(&o.Koordinator, "koordinator", "Koordinator's ConfigMap")
 	flags.BoolVar(&o.PublishVolcano, "publish-numatopology", false, "publish Volcano's Numatopology")
 	flags.BoolVar(&o.PublishNRT, "publish-nrt", false, "publish a NodeResourceTopology")
-	flags.StringVar(&o.TopologyPolicy, "topology-policy", volcano.BestEffort, "the policy that those two declare")
+	flags.StringVar(&o.TopologyPolicy, "topology-policy", volcano.BestEffort,
+		"the policy that the Numatopology declares")
 	flags.StringVar(&o.PowerRoot, "power-root", "",
 		"learn the node's power curve from the RAPL files in this folder's sys")
 	flags.StringVar(&o.Listen, "listen", "", "serve /healthz and /metrics on this address")

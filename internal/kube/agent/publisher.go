@@ -2,11 +2,13 @@ package agent
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/base/suggest"
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/volcano"
@@ -30,6 +32,8 @@ type publisher struct {
 	devices     map[string]int
 	devicesRead time.Time
 	examiner    examiner
+	pools       poolFile
+	posted      []notice // those that still stand
 }
 
 func newPublisher(a *agent) *publisher {
@@ -79,13 +83,16 @@ func (p *publisher) reconcile(ctx context.Context) error {
 		p.examiner = examiner{}
 	}
 	settings, _ := a.koordinator(node)
-	return p.objects.Publish(ctx, &publish.Node{
-		Object:   node,
-		Report:   report,
-		Pods:     byRuntimeUID(a.pods.All()),
-		Policy:   topologyPolicy(node, a.TopologyPolicy),
-		Silent:   !heard,
-		Findings: p.examiner.findings,
+	pods := a.pods.All()
+	policies := publish.PoliciesOf(p.pools.read(report.Config.File), topologyPolicy(node, a.TopologyPolicy))
+	err := p.objects.Publish(ctx, &publish.Node{
+		Object:      node,
+		Report:      report,
+		Pods:        byRuntimeUID(pods),
+		Policies:    policies,
+		Fingerprint: publish.Fingerprint(pods),
+		Silent:      !heard,
+		Findings:    p.examiner.findings,
 		State: fit.State{
 			Ready:   ready,
 			Hints:   settings.Hints,
@@ -93,6 +100,36 @@ func (p *publisher) reconcile(ctx context.Context) error {
 			Curve:   a.curve.Load(),
 		},
 	})
+	p.postNew(p.notices(node, policies))
+	return err
+}
+
+// notices tell of what was to be published, and is not or does not hold.
+func (p *publisher) notices(node *corev1.Node, policies publish.Policies) []notice {
+	var all []notice
+	warn := func(why reason, message string) {
+		all = append(all, notice{about: aboutNode(node), warning: true, reason: why, message: message})
+	}
+	for _, name := range p.objects.MissingCRDs() {
+		warn(crdMissing, fmt.Sprintf("corral cannot publish this node, since there is no CRD %s; install it", name))
+	}
+	own, labelled := node.Labels[policyLabel]
+	if p.objects.Volcano && labelled && !slices.Contains(volcano.Policies, own) {
+		warn(policyNotEnforced, fmt.Sprintf("The label %s is ignored: %s", policyLabel, suggest.Fix(own, volcano.Policies)))
+	}
+	if shortfall := policies.Shortfall(); shortfall != "" && (p.objects.Volcano || p.objects.ResourceTopology) {
+		warn(policyNotEnforced, shortfall)
+	}
+	return all
+}
+
+func (p *publisher) postNew(standing []notice) {
+	for _, n := range standing {
+		if !slices.Contains(p.posted, n) {
+			p.agent.post(n)
+		}
+	}
+	p.posted = standing
 }
 
 func (p *publisher) refreshDevices(ctx context.Context) error {

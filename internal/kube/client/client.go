@@ -47,9 +47,14 @@ func New(config *rest.Config) (*Client, error) {
 	return &Client{config: config, http: httpClient, scheme: scheme, writes: writes}, nil
 }
 
-// REST returns the client of one API group.
+// REST returns the client of one API group, whose replies are JSON.
 func (c *Client) REST(group schema.GroupVersion) rest.Interface {
+	return c.restAccepting(group, runtime.ContentTypeJSON)
+}
+
+func (c *Client) restAccepting(group schema.GroupVersion, contentTypes string) rest.Interface {
 	config := *c.config
+	config.AcceptContentTypes = contentTypes
 	config.GroupVersion = &group
 	config.APIPath = "/apis"
 	if group.Group == "" {
@@ -77,8 +82,13 @@ type Resource[T any, P Object[T]] struct {
 func Of[T any, P Object[T]](c *Client, group schema.GroupVersion, name, namespace string) Resource[T, P] {
 	codec := runtime.NewParameterCodec(c.scheme)
 	newObject := func() P { return new(T) }
+	// Protobuf costs both ends far less, but only Kubernetes' own kinds have it.
+	accepted := runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	if group == Group {
+		accepted = runtime.ContentTypeJSON
+	}
 	return Resource[T, P]{
-		Client: gentype.NewClient(name, c.REST(group), codec, namespace, newObject),
+		Client: gentype.NewClient(name, c.restAccepting(group, accepted), codec, namespace, newObject),
 		name:   name,
 	}
 }

@@ -4,6 +4,11 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -31,6 +36,30 @@ func (r Resource[T, P]) Mirror(ctx context.Context, w Watch[P]) *Mirror[P] {
 		o.FieldSelector = w.Fields
 		o.LabelSelector = w.Labels
 	}
+	return mirror(ctx, cache.NewFilteredListWatchFromClient(r.GetClient(), r.name, r.GetNamespace(), narrow), w)
+}
+
+// MirrorMetadata follows the metadata of one cluster-wide object, whose type need not be among the Kinds.
+func (c *Client) MirrorMetadata(
+	ctx context.Context, kind schema.GroupVersionResource, name string,
+) *Mirror[*metav1.PartialObjectMetadata] {
+	all, err := metadata.NewForConfigAndClient(c.config, c.http)
+	utilruntime.Must(err) // New has checked all that varies
+	objects := all.Resource(kind)
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			o.FieldSelector = Named(name)
+			return objects.List(ctx, o)
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.FieldSelector = Named(name)
+			return objects.Watch(ctx, o)
+		},
+	}
+	return mirror(ctx, source, Watch[*metav1.PartialObjectMetadata]{})
+}
+
+func mirror[T any, P Object[T]](ctx context.Context, source cache.ListerWatcher, w Watch[P]) *Mirror[P] {
 	trim := func(item any) (any, error) {
 		if object, ok := item.(P); ok {
 			object.SetManagedFields(nil)
@@ -41,7 +70,7 @@ func (r Resource[T, P]) Mirror(ctx context.Context, w Watch[P]) *Mirror[P] {
 		return item, nil
 	}
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewFilteredListWatchFromClient(r.GetClient(), r.name, r.GetNamespace(), narrow),
+		ListerWatcher: source,
 		ObjectType:    P(new(T)),
 		Transform:     trim,
 		Handler: cache.ResourceEventHandlerFuncs{

@@ -13,12 +13,12 @@ rules:
   - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if .Values.cpuPooler.enabled }}, patch{{ end }}]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [get, create, patch, update, delete]}
+  - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [list, watch, create, patch, update, delete]}
   {{- if .Values.publish.numatopology }}
-  - {apiGroups: [nodeinfo.volcano.sh], resources: [numatopologies], verbs: [get, create, patch, update, delete]}
+  - {apiGroups: [nodeinfo.volcano.sh], resources: [numatopologies], verbs: [list, watch, create, patch, update, delete]}
   {{- end }}
   {{- if .Values.publish.nodeResourceTopology }}
-  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [get, create, patch, update, delete]}
+  - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, watch, create, patch, update, delete]}
   {{- end }}
   {{- if .Values.colocation.enabled }}
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}

@@ -23,8 +23,38 @@ const fieldManager = "corral-agent"
 type keeper struct {
 	written []byte
 	version string    // of the object, once that was written
-	checked time.Time // when the API server last answered
+	checked time.Time // when the object was last written, or compared with that
 	noCRD   bool
+
+	// The object is watched from its first write on. Without its CRD, a watch would only fill the log.
+	watched      *client.Mirror[*metav1.PartialObjectMetadata]
+	stopWatching context.CancelFunc
+}
+
+// forget makes the keeper as new.
+func (k *keeper) forget() {
+	if k.watched != nil {
+		k.stopWatching()
+	}
+	*k = keeper{}
+}
+
+// watch lasts until forget.
+func (k *keeper) watch(ctx context.Context, object remote) {
+	if k.watched != nil {
+		return
+	}
+	ctx, k.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	k.watched = object.api.MirrorMetadata(ctx, object.kind, object.name)
+}
+
+// disturbed reports whether another has changed or deleted the object.
+func (k *keeper) disturbed(name string) bool {
+	if !k.watched.Synced() {
+		return false
+	}
+	current := k.watched.Get("", name)
+	return current == nil || current.ResourceVersion != k.version
 }
 
 func (k *keeper) keep(
@@ -32,7 +62,8 @@ func (k *keeper) keep(
 ) error {
 	object := remote{api: api, kind: kind, name: want.GetName()}
 	if err := k.update(ctx, object, want); err != nil {
-		*k = keeper{}
+		k.written = nil
+		k.noCRD = false
 		return fmt.Errorf("%s: %w", kind.Resource, err)
 	}
 	return nil
@@ -49,21 +80,16 @@ func (k *keeper) update(ctx context.Context, object remote, want metav1.Object) 
 		return nil
 	}
 	k.checked = time.Now()
-	if same {
-		// A read costs the API server far less than an apply that changes nothing.
-		current, err := object.get(ctx)
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
-		if current.ResourceVersion == k.version {
-			return nil
-		}
+	if same && !k.disturbed(object.name) {
+		return nil
 	}
 
 	stored, err := object.apply(ctx, body)
 	// An apply creates a missing object, so what is missing is its kind.
 	if apierrors.IsNotFound(err) {
-		*k = keeper{checked: k.checked, noCRD: true}
+		k.forget()
+		k.checked = time.Now()
+		k.noCRD = true
 		return nil
 	}
 	if err != nil {
@@ -75,7 +101,10 @@ func (k *keeper) update(ctx context.Context, object remote, want metav1.Object) 
 			return err
 		}
 	}
-	*k = keeper{written: body, version: stored.ResourceVersion, checked: k.checked}
+	k.written = body
+	k.version = stored.ResourceVersion
+	k.noCRD = false
+	k.watch(ctx, object)
 	return nil
 }
 
@@ -90,10 +119,6 @@ type remote struct {
 	api  *client.Client
 	kind schema.GroupVersionResource
 	name string
-}
-
-func (r remote) get(ctx context.Context) (metav1.ObjectMeta, error) {
-	return r.do(ctx, r.api.REST(r.kind.GroupVersion()).Get())
 }
 
 func (r remote) apply(ctx context.Context, body []byte) (metav1.ObjectMeta, error) {

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -31,11 +32,12 @@ type fakeServer struct {
 
 	noCRD    bool
 	oldCRD   bool // it lacks podAllocations
-	version  int  // 0 without the object
+	version  int
 	managers []metav1.ManagedFieldsEntry
 
 	methods  []string
 	lastBody string
+	watcher  *json.Encoder // nil until there is a watch
 }
 
 func withFakeServer(t *testing.T, test func(*testing.T, *fakeServer)) {
@@ -44,11 +46,15 @@ func withFakeServer(t *testing.T, test func(*testing.T, *fakeServer)) {
 		api, err := client.New(&rest.Config{Host: "fake.invalid", Transport: s})
 		assert.OK(t, err)
 		s.publisher = Publisher{Client: api, Volcano: true}
+		defer s.publisher.Forget()
 		test(t, s)
 	})
 }
 
 func (s *fakeServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Query().Has("watch") {
+		return s.startWatch(r), nil
+	}
 	s.methods = append(s.methods, r.Method)
 	if r.Body != nil {
 		body, err := io.ReadAll(r.Body)
@@ -61,8 +67,33 @@ func (s *fakeServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
+// startWatch answers with the object as it is, and then the mark that ends the first events.
+func (s *fakeServer) startWatch(r *http.Request) *http.Response {
+	assert.Equal(s.t, "what is watched", r.URL.Query().Get("fieldSelector"), "metadata.name=worker-0")
+	body, events := io.Pipe()
+	context.AfterFunc(r.Context(), func() { _ = events.Close() })
+	s.watcher = json.NewEncoder(events)
+	go func() {
+		s.announce("ADDED")
+		s.announce("BOOKMARK")
+	}()
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}
+}
+
+func (s *fakeServer) announce(event string) {
+	if s.watcher == nil {
+		return
+	}
+	var object metav1.PartialObjectMetadata
+	object.SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind("PartialObjectMetadata"))
+	object.Name = "worker-0"
+	object.ResourceVersion = fmt.Sprint(s.version)
+	object.Annotations = map[string]string{metav1.InitialEventsAnnotationKey: "true"}
+	assert.OK(s.t, s.watcher.Encode(map[string]any{"type": event, "object": object}))
+}
+
 func (s *fakeServer) answer(w http.ResponseWriter, method string) {
-	if s.noCRD || method == http.MethodGet && s.version == 0 {
+	if s.noCRD {
 		http.Error(w, "404 page not found", http.StatusNotFound)
 		return
 	}
@@ -72,9 +103,8 @@ func (s *fakeServer) answer(w http.ResponseWriter, method string) {
 			"message": "failed to create typed patch object: .spec.podAllocations: field not declared in schema"}`)
 		return
 	}
-	if method != http.MethodGet {
-		s.version++
-	}
+	s.version++
+	s.announce("MODIFIED")
 	var object metav1.PartialObjectMetadata
 	if method == http.MethodPut {
 		assert.OK(s.t, json.Unmarshal([]byte(s.lastBody), &object))
@@ -89,6 +119,7 @@ func (s *fakeServer) answer(w http.ResponseWriter, method string) {
 func (s *fakeServer) publish() string {
 	s.methods = nil
 	assert.OK(s.t, s.publisher.Publish(s.t.Context(), s.node))
+	synctest.Wait()
 	return strings.Join(s.methods, " ")
 }
 
@@ -96,16 +127,17 @@ func TestAnObjectIsWrittenOnlyWhenItDiffers(t *testing.T) {
 	withFakeServer(t, func(t *testing.T, s *fakeServer) {
 		assert.Equal(t, "at first", s.publish(), "PATCH")
 		assert.Equal(t, "again", s.publish(), "")
-		s.node.Policy = "restricted"
+		s.node.Policies.Volcano.Name = "restricted"
 		assert.Equal(t, "after a change", s.publish(), "PATCH")
 		time.Sleep(Recheck)
-		assert.Equal(t, "a while later", s.publish(), "GET")
+		assert.Equal(t, "a while later", s.publish(), "")
 		s.version++
+		s.announce("MODIFIED")
 		time.Sleep(Recheck)
-		assert.Equal(t, "after another's write", s.publish(), "GET PATCH")
-		s.version = 0
+		assert.Equal(t, "after another's write", s.publish(), "PATCH")
+		s.announce("DELETED")
 		time.Sleep(Recheck)
-		assert.Equal(t, "after a deletion", s.publish(), "GET PATCH")
+		assert.Equal(t, "after a deletion", s.publish(), "PATCH")
 	})
 }
 
@@ -113,12 +145,14 @@ func TestAMissingCRDIsPassedOver(t *testing.T) {
 	withFakeServer(t, func(t *testing.T, s *fakeServer) {
 		s.noCRD = true
 		assert.Equal(t, "at first", s.publish(), "PATCH")
-		s.node.Policy = "restricted"
+		s.node.Policies.Volcano.Name = "restricted"
 		assert.Equal(t, "after a change", s.publish(), "")
+		assert.Equal(t, "what is missing", s.publisher.MissingCRDs(), []string{"numatopologies.nodeinfo.volcano.sh"})
 		s.noCRD = false
 		time.Sleep(Recheck)
 		assert.Equal(t, "once it is installed", s.publish(), "PATCH")
 		assert.Equal(t, "the object's version", s.version, 1)
+		assert.Equal(t, "what is missing then", s.publisher.MissingCRDs(), nil)
 	})
 }
 
@@ -127,7 +161,7 @@ func TestAnObjectThatWasWrittenByUpdateIsTakenOver(t *testing.T) {
 		s.managers = append(s.managers, updated)
 		assert.Equal(t, "at first", s.publish(), "PATCH PUT")
 		assert.Equal(t, "its managers", s.managers, []metav1.ManagedFieldsEntry{applied})
-		s.node.Policy = "restricted"
+		s.node.Policies.Volcano.Name = "restricted"
 		assert.Equal(t, "after a change", s.publish(), "PATCH")
 	})
 }

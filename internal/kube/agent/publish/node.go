@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/summary"
@@ -24,7 +23,9 @@ type Node struct {
 	Report *status.Report
 	Pods   map[string]*corev1.Pod // by the UID that the runtime knows
 	State  fit.State              // but for what the report has
-	Policy string                 // the topology policy to declare
+
+	Policies    Policies
+	Fingerprint string // of the node's pods
 
 	Silent   bool              // the daemon has stopped answering since the report
 	Findings []summary.Finding // of its doctor
@@ -60,13 +61,11 @@ func (n *Node) NodeState() (*client.NodeState, error) {
 	return object, nil
 }
 
-// free returns the whole cores that the pool "exclusive" would give out now. Where the
+// free returns the whole cores that an exclusive pool would give out now. Where the
 // shared pool's floor keeps some back, those of the emptiest NUMA nodes are the ones listed.
-func (n *Node) free() bitset.Set {
+func (n *Node) free(poolName string) bitset.Set {
 	var free bitset.Set
-	at := slices.IndexFunc(n.Report.Pools, func(p status.Pool) bool {
-		return p.Name == config.ExclusivePool && p.Type == config.Exclusive
-	})
+	at := slices.IndexFunc(n.Report.Pools, func(p status.Pool) bool { return p.Name == poolName })
 	if at < 0 || !n.State.Ready {
 		return free
 	}

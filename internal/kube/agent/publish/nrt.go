@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	"github.com/k8stopologyawareschedwg/podfingerprint"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -23,8 +24,10 @@ func (n *Node) resourceTopology() *nrt.NodeResourceTopology {
 		ObjectMeta: n.metadata(),
 		Zones:      nrt.ZoneList{},
 		Attributes: nrt.AttributeList{
-			{Name: "topologyManagerPolicy", Value: n.Policy},
+			{Name: "topologyManagerPolicy", Value: n.Policies.Plain.Name},
 			{Name: "topologyManagerScope", Value: "container"},
+			{Name: podfingerprint.Attribute, Value: n.Fingerprint},
+			{Name: podfingerprint.AttributeMethod, Value: podfingerprint.MethodAll},
 		},
 	}
 	t.SetGroupVersionKind(nrt.SchemeGroupVersion.WithKind("NodeResourceTopology"))
@@ -35,7 +38,7 @@ func (n *Node) resourceTopology() *nrt.NodeResourceTopology {
 			Value: strconv.Itoa(len(nodes)),
 		})
 	}
-	free := n.free()
+	free := n.free(n.Policies.Plain.Pool)
 	promised := n.promised()
 	pages := n.Report.Hugepages
 	if pages == nil {
@@ -51,6 +54,18 @@ func (n *Node) resourceTopology() *nrt.NodeResourceTopology {
 		})
 	}
 	return t
+}
+
+// Fingerprint sums up a node's pods as NodeResourceTopologyMatch does by default, which counts ended pods too.
+// That plugin keeps its own reservations for a node until the two sums agree.
+func Fingerprint(pods []*corev1.Pod) string {
+	sum := podfingerprint.NewFingerprint(len(pods))
+	for _, pod := range pods {
+		if pod.Status.Phase != corev1.PodPending {
+			_ = sum.AddPod(pod) // it never fails
+		}
+	}
+	return sum.Sign()
 }
 
 func zoneName(node int) string { return fmt.Sprint("node-", node) }

@@ -21,7 +21,7 @@ import (
 const (
 	// Pause is the least time between two writes of an object.
 	Pause = time.Second
-	// Recheck is how often an object is read, in case it was deleted or its CRD has been installed.
+	// Recheck is how soon an object is written again if another has disturbed it, or its CRD was missing.
 	Recheck = time.Minute
 )
 
@@ -86,11 +86,26 @@ func (p *Publisher) publishNumatopology(ctx context.Context, n *Node) error {
 	return p.volcano.keep(ctx, p.Client, numatopologies, t)
 }
 
-// Forget makes the next call assume nothing of the objects.
+// MissingCRDs names those for lack of which an object was passed over.
+func (p *Publisher) MissingCRDs() []string {
+	var names []string
+	if p.state.noCRD {
+		names = append(names, nodeStates.GroupResource().String())
+	}
+	if p.volcano.noCRD {
+		names = append(names, numatopologies.GroupResource().String())
+	}
+	if p.resourceTopology.noCRD {
+		names = append(names, resourceTopologies.GroupResource().String())
+	}
+	return names
+}
+
+// Forget ends the watches, and makes the next call assume nothing of the objects.
 func (p *Publisher) Forget() {
-	p.state = keeper{}
-	p.volcano = keeper{}
-	p.resourceTopology = keeper{}
+	p.state.forget()
+	p.volcano.forget()
+	p.resourceTopology.forget()
 	p.stateWithdrawn = false
 	p.topologiesWithdrawn = false
 }
@@ -104,7 +119,7 @@ func (p *Publisher) withdrawState(ctx context.Context, node string) error {
 	if !p.State || p.stateWithdrawn {
 		return nil
 	}
-	p.state = keeper{}
+	p.state.forget()
 	err := p.remove(ctx, nodeStates, node)
 	p.stateWithdrawn = err == nil
 	return err
@@ -114,8 +129,8 @@ func (p *Publisher) withdrawTopologies(ctx context.Context, node string) error {
 	if p.topologiesWithdrawn {
 		return nil
 	}
-	p.volcano = keeper{}
-	p.resourceTopology = keeper{}
+	p.volcano.forget()
+	p.resourceTopology.forget()
 	var failures []error
 	if p.Volcano {
 		failures = append(failures, p.remove(ctx, numatopologies, node))

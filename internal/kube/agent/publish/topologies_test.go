@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/cpuset"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/simulate/example"
 	"github.com/corral-nri/corral/internal/simulate/fit"
@@ -36,10 +37,10 @@ func exampleNode() *Node {
 		Promises:      []status.Promise{{Node: 0, Bytes: 1 << 30}},
 	}
 	return &Node{
-		Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-0", UID: "n"}},
-		Policy: "single-numa-node",
-		State:  fit.State{Ready: true},
-		Pods:   map[string]*corev1.Pod{"a": db, "b": db, "c": {}},
+		Object:   &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-0", UID: "n"}},
+		Policies: PoliciesOf(config.Default(), "single-numa-node"),
+		State:    fit.State{Ready: true},
+		Pods:     map[string]*corev1.Pod{"a": db, "b": db, "c": {}},
 		Report: &status.Report{
 			Machine:  m,
 			Reserved: bitset.Of(0),
@@ -73,9 +74,9 @@ func TestNumatopology(t *testing.T) {
 		`{"uid":"b","name":"shared","namespace":"prod"}]}`
 	assert.Equal(t, "the spec", encoded(t, n.numatopology().Spec), want)
 	n.Report.Pools[0].Largest = 2
-	assert.Equal(t, "within the shared pool's floor", n.free().String(), "4-5")
+	assert.Equal(t, "within the shared pool's floor", n.free("exclusive").String(), "4-5")
 	n.State.Ready = false
-	assert.Equal(t, "while corral is away", n.free().String(), "")
+	assert.Equal(t, "while corral is away", n.free("exclusive").String(), "")
 }
 
 func TestResourceTopology(t *testing.T) {

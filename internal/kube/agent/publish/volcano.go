@@ -39,15 +39,20 @@ type containerAllocation struct {
 func (n *Node) numatopology() *numatopology {
 	t := &numatopology{ObjectMeta: n.metadata()}
 	t.SetGroupVersionKind(volcano.GroupVersion.WithKind("Numatopology"))
+	policy := n.Policies.Volcano
+	cpuManager := "static"
+	if policy.Pool == "" {
+		cpuManager = "none"
+	}
 	t.Spec.NumatopoSpec = volcano.NumatopoSpec{
 		Policies: map[volcano.PolicyName]string{
-			volcano.CPUManagerPolicy:      "static",
-			volcano.TopologyManagerPolicy: n.Policy,
+			volcano.CPUManagerPolicy:      cpuManager,
+			volcano.TopologyManagerPolicy: policy.Name,
 		},
 		// A real count would make Volcano take a second, guessed set out of the free CPUs.
 		ResReserved: map[string]string{"cpu": "0"},
 		NumaResMap: map[string]volcano.ResourceInfo{
-			"cpu": {Allocatable: n.free().String(), Capacity: n.Report.Machine.Online.Size()},
+			"cpu": {Allocatable: n.free(policy.Pool).String(), Capacity: n.Report.Machine.Online.Size()},
 		},
 		CPUDetail: cpuDetail(n.Report.Machine),
 	}

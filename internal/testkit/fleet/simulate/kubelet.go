@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/mark"
@@ -88,6 +89,7 @@ func (c *cluster) watch(ctx context.Context) {
 // runNode lets pods pile up for a while, and then takes some steps of any of them, so that they start out of order.
 func (c *cluster) runNode(ctx context.Context, k *kubelet, object *corev1.Node, random *rand.Rand) {
 	publisher := publish.Publisher{Client: c.api, State: true, Volcano: true, ResourceTopology: true}
+	defer publisher.Forget()
 	pods := c.api.Pods(c.namespace)
 	for ctx.Err() == nil {
 		r := k.takeSteps(random)
@@ -130,10 +132,10 @@ func (k *kubelet) takeSteps(random *rand.Rand) round {
 	}
 	if k.changed {
 		r.state = &publish.Node{
-			Report: k.Report(),
-			Pods:   maps.Clone(k.Pods),
-			State:  fit.State{Ready: true},
-			Policy: volcano.BestEffort,
+			Report:   k.Report(),
+			Pods:     maps.Clone(k.Pods),
+			State:    fit.State{Ready: true},
+			Policies: publish.PoliciesOf(config.Default(), volcano.BestEffort),
 		}
 	}
 	k.changed = false
