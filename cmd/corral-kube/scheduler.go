@@ -41,11 +41,15 @@ func schedulerCommand() *cobra.Command {
 	flags.StringVar(&webhook.Pooler.Starter, "cpu-pooler-starter", "",
 		"mount this corral-start of the host in pods, for a runtime that is too old for corral to do so")
 	flags.StringVar(&extender.Listen, "extender", "",
-		"serve the extender on this address instead, such as 127.0.0.1:9469; whoever reaches it can bind pods")
+		"serve the extender on this address instead, such as 127.0.0.1:9469")
+	flags.StringVar(&extender.KeyFile, "extender-key", "",
+		"the PEM file that the extender shares with its scheduler, and makes if it is missing")
+	flags.StringVar(&extender.ProbeListen, "probe-listen", "", "serve the extender's /livez and /readyz on this address")
 	flags.BoolVar(&extender.Power, "power", false,
 		"let the extender score by power, and spread ReplicaSets as WAO does")
 	flags.StringVar(&extender.PowerArgs, "power-args", "", "a file of WAO's MinimizePowerArgs")
 	cmd.MarkFlagsRequiredTogether("pools", "tls-secret", "service")
+	cmd.MarkFlagsRequiredTogether("extender", "extender-key")
 	cmd.MarkFlagsOneRequired("pools", "extender")
 	cmd.MarkFlagsMutuallyExclusive("pools", "extender")
 	return cmd

@@ -105,7 +105,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	c := &Cluster{Lab: l, opts: opts}
 	for _, step := range []func(context.Context) error{
 		c.prepareNode, c.writeCredentials, c.writeConfigs, c.connect, c.startEtcd, c.StartAPIServer,
-		c.startControllers, c.startRuntime, c.LoadImage, c.StartKubelet, c.waitReady,
+		c.StartScheduler, c.startControllers, c.startRuntime, c.LoadImage, c.StartKubelet, c.waitReady,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("%w\n%s", err, c.Logs()), c.Close())

@@ -46,14 +46,25 @@ func (c *Cluster) StopAPIServer(ctx context.Context) error {
 	return c.End(ctx, "kube-apiserver", syscall.SIGKILL)
 }
 
-func (c *Cluster) startControllers(context.Context) error {
-	// With an election they would exit when the API server stops.
-	common := []string{"--kubeconfig=" + c.Kubeconfig(), "--leader-elect=false", "--secure-port=0",
+// controllerFlags turn off the election, with which a controller would exit when the API server stops.
+func (c *Cluster) controllerFlags() []string {
+	return []string{"--kubeconfig=" + c.Kubeconfig(), "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=1000", "--kube-api-burst=2000"}
-	if _, err := c.Launch("kube-scheduler", c.Program("kube-scheduler"), common...); err != nil {
-		return err
-	}
-	_, err := c.Launch("kube-controller-manager", c.Program("kube-controller-manager"), append(common,
+}
+
+// StartScheduler starts the stock scheduler.
+func (c *Cluster) StartScheduler(context.Context) error {
+	_, err := c.Launch("kube-scheduler", c.Program("kube-scheduler"), c.controllerFlags()...)
+	return err
+}
+
+// StopScheduler makes way for another default scheduler.
+func (c *Cluster) StopScheduler(ctx context.Context) error {
+	return c.End(ctx, "kube-scheduler", syscall.SIGKILL)
+}
+
+func (c *Cluster) startControllers(context.Context) error {
+	_, err := c.Launch("kube-controller-manager", c.Program("kube-controller-manager"), append(c.controllerFlags(),
 		// Nothing taints a node, so a Node object without a kubelet stays schedulable.
 		"--controllers=*,-node-lifecycle-controller",
 		"--root-ca-file="+c.Path(certFile), "--service-account-private-key-file="+c.Path(keyFile),

@@ -7,10 +7,12 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/base64"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"time"
 )
 
@@ -27,6 +29,9 @@ func (c *Cluster) Kubeconfig() string { return c.Path("admin.kubeconfig") }
 // GuestKubeconfig is that of GuestNode's kubelet.
 func (c *Cluster) GuestKubeconfig() string { return c.Path("guest.kubeconfig") }
 
+// SchedulerKubeconfig is that of the user system:kube-scheduler.
+func (c *Cluster) SchedulerKubeconfig() string { return c.Path("scheduler.kubeconfig") }
+
 // Certificate is the file of the cluster's authority.
 func (c *Cluster) Certificate() string { return c.Path(certFile) }
 
@@ -34,9 +39,11 @@ func (c *Cluster) writeCredentials(context.Context) error {
 	admin := rand.Text()
 	kubelet := rand.Text()
 	guest := rand.Text()
+	scheduler := rand.Text()
 	tokens := fmt.Appendf(nil, "%s,admin,admin,system:masters\n", admin)
 	tokens = fmt.Appendf(tokens, "%s,system:node:%s,kubelet,system:nodes\n", kubelet, Node)
 	tokens = fmt.Appendf(tokens, "%s,system:node:%s,guest,system:nodes\n", guest, GuestNode)
+	tokens = fmt.Appendf(tokens, "%s,system:kube-scheduler,scheduler\n", scheduler)
 	return errors.Join(
 		c.writeKeyPair(),
 		c.WriteFile(tokenFile, tokens),
@@ -44,17 +51,23 @@ func (c *Cluster) writeCredentials(context.Context) error {
 		c.writeKubeconfig("admin", admin),
 		c.writeKubeconfig("kubelet", kubelet),
 		c.writeKubeconfig("guest", guest),
+		c.writeKubeconfig("scheduler", scheduler),
 	)
 }
 
+// writeKubeconfig writes a file that needs no other, and so can be mounted in a pod.
 func (c *Cluster) writeKubeconfig(user, token string) error {
+	authority, err := os.ReadFile(c.Path(certFile))
+	if err != nil {
+		return err
+	}
 	return c.WriteFile(user+".kubeconfig", fmt.Appendf(nil, `apiVersion: v1
 kind: Config
-clusters: [{name: lab, cluster: {server: %q, certificate-authority: %q}}]
+clusters: [{name: lab, cluster: {server: %q, certificate-authority-data: %q}}]
 users: [{name: lab, user: {token: %q}}]
 contexts: [{name: lab, context: {cluster: lab, user: lab}}]
 current-context: lab
-`, Server, c.Path(certFile), token))
+`, Server, base64.StdEncoding.EncodeToString(authority), token))
 }
 
 // writeKeyPair makes the cluster's one certificate. It is its own authority, the API

@@ -126,26 +126,30 @@ colocation:
 publish:
   numatopology: false
   nodeResourceTopology: false
-  # The node label corral.nri.io/topology-policy overrules it.
+  # The policy of the pods that Volcano may send. The node label corral.nri.io/topology-policy overrules it.
   topologyPolicy: best-effort
 
 extender:
   # The agents publish what it needs, and kube-scheduler may run it in its own pod.
   enabled: false
   weight: 1
+  # The RBAC subjects of your own schedulers that run it. Empty means the user system:kube-scheduler,
+  # or nobody if the chart runs a second scheduler.
+  subjects: []
   # With an image of your cluster's kube-scheduler, the chart runs a second scheduler with the extender.
   scheduler:
     image: ""
     name: corral
-    replicas: 1
+    replicas: 2
     resources:
       requests: {cpu: 50m, memory: 128Mi}
 
 power:
   enabled: false
-  weight: 2
+  weight: 20
   # Read WAO's NodeConfig objects, and their Secrets, in args.namespace.
   nodeConfigs: false
+  # Logins go only to the hosts in args.credentialHosts.
   args: {}
   # PEM text of authorities to trust for BMCs and model servers. It becomes args.caFile.
   caBundle: ""

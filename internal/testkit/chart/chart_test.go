@@ -30,8 +30,9 @@ func TestValuesOfTheLastReleaseGiveTheSameObjects(t *testing.T) {
 	assert.OK(t, os.WriteFile(filepath.Join(reused, "values.yaml"), []byte(read(t, "testdata/values-0.1.0.yaml")), 0o644))
 	for _, values := range []string{
 		"",
-		`{hostNetwork: true, daemon: {privileged: true}, colocation: {enabled: true}, power: {enabled: true},
-  extender: {enabled: true, scheduler: {image: k}}, monitoring: {podMonitor: {enabled: true}}, apiServer: {host: a}}`,
+		`{hostNetwork: true, daemon: {privileged: true}, colocation: {enabled: true}, power: {enabled: true, weight: 5},
+  extender: {enabled: true, scheduler: {image: k, replicas: 3}},
+  monitoring: {podMonitor: {enabled: true}}, apiServer: {host: a}}`,
 	} {
 		got, err := template(t, reused, values)
 		assert.OK(t, err)

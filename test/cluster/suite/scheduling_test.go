@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,8 +27,8 @@ const (
 	resourceTopologies = "/apis/topology.node.k8s.io/v1alpha2/noderesourcetopologies"
 )
 
-// useExtender runs the chart's second scheduler, and returns the lists that the agents publish to.
-func (e *env) useExtender() (published []string) {
+// loadSchedulerImage returns the image's name.
+func (e *env) loadSchedulerImage() string {
 	const image = "localhost/kube-scheduler:lab"
 	// The program needs no library, but is position-independent, and so needs the loader.
 	loaders, _ := filepath.Glob("/lib*/ld-linux-*.so.*") // the pattern is well formed
@@ -35,7 +36,11 @@ func (e *env) useExtender() (published []string) {
 	e.ok(err)
 	e.ok(e.WriteFile("kube-scheduler.tar", archive))
 	e.ok(e.LoadIntoContainerd(e.ctx, e.Path("kube-scheduler.tar")))
+	return image
+}
 
+// useExtender runs the chart's second scheduler, and returns the lists that the agents publish to.
+func (e *env) useExtender() (published []string) {
 	const topologyAPI = "github.com/k8stopologyawareschedwg/noderesourcetopology-api"
 	module, err := exec.Command("go", "-C", e.Repo, "list", "-m", "-f", "{{.Dir}}", topologyAPI).Output()
 	e.ok(err)
@@ -53,7 +58,7 @@ func (e *env) useExtender() (published []string) {
 		published = append(published, list)
 	}
 	e.upgrade(object{
-		"extender":   object{"enabled": true, "scheduler": object{"image": image}},
+		"extender":   object{"enabled": true, "scheduler": object{"image": e.loadSchedulerImage(), "replicas": 1}},
 		"power":      object{"enabled": true, "nodeConfigs": true, "args": object{"namespace": e.namespace}},
 		"publish":    object{"numatopology": true, "nodeResourceTopology": true},
 		"colocation": object{"enabled": true},
@@ -79,12 +84,38 @@ func TestScheduling(t *testing.T) {
 	e.onTheRealNode(published)
 	e.requireCheapAgent(6 * time.Second)
 
+	t.Run("Repairs", func(t *testing.T) {
+		long(t, "it waits for probes, and for the agent's next look at its objects")
+		e := *e
+		e.t = t
+		e.ok(e.Do(e.ctx, http.MethodDelete, nodeStates+"/"+cluster.Node, nil, nil))
+		e.hangTheLeadingExtender()
+		e.waitText(nodeStates+"/"+cluster.Node, `"spec"`)
+	})
 	t.Run("TwoThousandPods", func(t *testing.T) {
 		long(t, "the extender's own tests run such sequences without a cluster")
 		e := *e
 		e.t = t
 		e.compareSchedulers(published)
 	})
+}
+
+// hangTheLeadingExtender returns once a second replica has taken over.
+func (e *env) hangTheLeadingExtender() {
+	leader := e.podsOf(cluster.Namespace, "app.kubernetes.io/component=extender")[0].Metadata.Name
+	e.inCorral("scale", "deployment/corral-extender", "--replicas=2")
+	e.inCorral("rollout", "status", "deployment/corral-extender")
+	id := e.inCorral("get", "pod", leader, "--output=jsonpath={.status.initContainerStatuses[0].containerID}")
+	e.ok(syscall.Kill(e.pidOf(strings.TrimPrefix(id, "containerd://")), syscall.SIGSTOP))
+	e.eventually(func() error {
+		holder := e.inCorral("get", "lease", "corral-extender", "--output=jsonpath={.spec.holderIdentity}")
+		return equal("another holds the lease", holder != "" && !strings.HasPrefix(holder, leader), true)
+	})
+	pod := sharedPod("after")
+	pod.at("spec")["schedulerName"] = "corral"
+	e.run(pod)
+	e.inCorral("delete", "pod", leader, "--grace-period=1")
+	e.inCorral("scale", "deployment/corral-extender", "--replicas=1")
 }
 
 func (e *env) compareSchedulers(published []string) {
@@ -111,7 +142,7 @@ func (e *env) onTheRealNode(published []string) {
 	texts := map[string]string{
 		nodeStates:         fmt.Sprintf(`"cpus":%q`, cpus),
 		numatopologies:     fmt.Sprintf(`"allocations":{"cpu":%q}`, cpus),
-		resourceTopologies: `"name":"memory"`,
+		resourceTopologies: `"value":"pfp0v001`,
 	}
 	for _, list := range published {
 		e.waitText(list+"/"+cluster.Node, texts[list])

@@ -132,7 +132,12 @@ subjects:
   {{- end }}
 {{- end }}
 
+{{/* Only the accounts under which an extender runs get its rights. */}}
 {{- define "corral.extenderSubjects" -}}
-- {kind: User, apiGroup: rbac.authorization.k8s.io, name: "system:kube-scheduler"}
-- {kind: ServiceAccount, name: corral-extender, namespace: {{ .Release.Namespace }}}
+{{- $subjects := .Values.extender.subjects | default list }}
+{{- if .Values.extender.scheduler.image }}
+{{- $subjects = append $subjects (dict "kind" "ServiceAccount" "name" "corral-extender" "namespace" .Release.Namespace) }}
+{{- end }}
+{{- $clustersOwn := dict "kind" "User" "apiGroup" "rbac.authorization.k8s.io" "name" "system:kube-scheduler" }}
+{{- $subjects | default (list $clustersOwn) | toYaml }}
 {{- end }}

@@ -1,5 +1,8 @@
 {{- $v := .Values -}}
 {{- $s := $v.extender.scheduler -}}
+{{- define "corral.extenderTLS" -}}
+{serverName: corral-extender, caFile: /run/corral/key.pem, certFile: /run/corral/key.pem, keyFile: /run/corral/key.pem}
+{{- end }}
 {{- define "corral.secondSchedulerFiles" -}}
 config.yaml: |
   apiVersion: kubescheduler.config.k8s.io/v1
@@ -10,14 +13,17 @@ config.yaml: |
   percentageOfNodesToScore: 100
   profiles: [{schedulerName: {{ quote .Values.extender.scheduler.name }}}]
   extenders:
-    - urlPrefix: http://127.0.0.1:9469
+    - urlPrefix: https://127.0.0.1:9469
+      tlsConfig: {{ include "corral.extenderTLS" . }}
       filterVerb: filter
+      preemptVerb: preempt
       prioritizeVerb: prioritize
       bindVerb: bind
       weight: {{ .Values.extender.weight }}
       nodeCacheCapable: true
     {{- if .Values.power.enabled }}
-    - urlPrefix: http://127.0.0.1:9469
+    - urlPrefix: https://127.0.0.1:9469
+      tlsConfig: {{ include "corral.extenderTLS" . }}
       prioritizeVerb: power
       weight: {{ .Values.power.weight }}
       nodeCacheCapable: true
@@ -58,30 +64,64 @@ spec:
       serviceAccountName: corral-extender
       imagePullSecrets: {{ toJson $v.image.pullSecrets }}
       {{- include "corral.schedulerPlacement" . | nindent 6 }}
-      containers:
-        # It listens on the pod's loopback alone, since whoever reaches it can bind pods.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "corral.labels" "extender" | nindent 14 }}
+      initContainers:
+        # As a sidecar, it has made its key before the scheduler starts, and ends after it.
         - name: extender
+          restartPolicy: Always
           {{- include "corral.image" . | nindent 10 }}
-          command: [corral-kube, scheduler, --extender=127.0.0.1:9469, --power={{ $v.power.enabled }}, --power-args=/etc/corral/power.json]
-          resources: {{ toJson $s.resources }}
-          securityContext: {{- include "corral.nobody" . | nindent 12 }}
-          volumeMounts: [{name: config, mountPath: /etc/corral, readOnly: true}]
-        - name: kube-scheduler
-          image: {{ quote $s.image }}
-          imagePullPolicy: {{ $v.image.pullPolicy }}
-          command: [kube-scheduler, --config=/etc/corral/config.yaml, --authentication-skip-lookup]
+          command: [corral-kube, scheduler]
+          args:
+            - --extender=127.0.0.1:9469
+            - --extender-key=/run/corral/key.pem
+            - --probe-listen=:9471
+            - --power={{ $v.power.enabled }}
+            - --power-args=/etc/corral/power.json
+          startupProbe:
+            httpGet: {path: /livez, port: 9471}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 60
           livenessProbe:
-            httpGet: {scheme: HTTPS, path: /livez, port: 10259}
-            initialDelaySeconds: 15
+            httpGet: {path: /livez, port: 9471}
             timeoutSeconds: 15
           readinessProbe:
-            httpGet: {scheme: HTTPS, path: /readyz, port: 10259}
+            httpGet: {path: /readyz, port: 9471}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{ toJson $s.resources }}
           securityContext: {{- include "corral.nobody" . | nindent 12 }}
-          volumeMounts: [{name: config, mountPath: /etc/corral, readOnly: true}]
-      volumes: [{name: config, configMap: {name: corral-extender}}]
+          volumeMounts:
+            - {name: config, mountPath: /etc/corral, readOnly: true}
+            - {name: key, mountPath: /run/corral}
+      containers:
+        - name: kube-scheduler
+          image: {{ quote $s.image }}
+          imagePullPolicy: {{ $v.image.pullPolicy }}
+          command: [kube-scheduler, --config=/etc/corral/config.yaml, --authentication-skip-lookup]
+          # This is the extender's port: a scheduler that has lost its extender must give the lease to another replica.
+          livenessProbe:
+            httpGet: {path: /livez, port: 9471}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # Kubernetes 1.30 has no other path.
+          readinessProbe:
+            httpGet: {scheme: HTTPS, path: /healthz, port: 10259}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {{ toJson $s.resources }}
+          securityContext: {{- include "corral.nobody" . | nindent 12 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/corral, readOnly: true}
+            - {name: key, mountPath: /run/corral, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: corral-extender}}
+        - {name: key, emptyDir: {medium: Memory}}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -17,7 +17,7 @@ import (
 // addPower lets the extender score by power, and spread ReplicaSets. argsFile is optional.
 func addPower(
 	ctx context.Context, api *client.Client, argsFile string, e *extender.Extender, nodes *client.Mirror[*corev1.Node],
-) error {
+) (*wao.Scorer, error) {
 	var text []byte
 	var readErr error
 	if argsFile != "" {
@@ -25,7 +25,7 @@ func addPower(
 	}
 	args, parseErr := wao.ParseArgs(text)
 	if err := errors.Join(readErr, parseErr); err != nil {
-		return fmt.Errorf("--power-args: %w", err)
+		return nil, fmt.Errorf("--power-args: %w", err)
 	}
 	scorer, err := wao.New(ctx, api, args, wao.Cluster{
 		Node:  func(name string) *corev1.Node { return nodes.Get("", name) },
@@ -34,7 +34,7 @@ func addPower(
 		Curve: e.Curve,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	spreader := spread.New(ctx, api, nodes.All, e.Pods)
 	e.Power = scorer.Score
@@ -49,5 +49,5 @@ func addPower(
 		}
 		return reasons
 	}
-	return nil
+	return scorer, nil
 }

@@ -4,13 +4,14 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
-	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
+	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/extender"
 	"github.com/corral-nri/corral/internal/kube/run"
@@ -22,47 +23,63 @@ const retryKey = "extender." + request.Domain + "/room-since"
 
 // Options are the extender's flags of `corral-kube scheduler`.
 type Options struct {
-	Listen    string
-	Power     bool
-	PowerArgs string
+	Listen      string
+	KeyFile     string
+	ProbeListen string
+	Power       bool
+	PowerArgs   string
 }
 
-// Run serves the extender until ctx ends.
+// Run serves the extender until ctx ends. It listens at once, so that pods which do not need corral
+// are scheduled even if the cluster cannot be read.
 func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o Options) error {
-	classes := api.WatchRuntimeHandlers(ctx)
-	e := &extender.Extender{Cluster: extender.NewCluster(resolver, classes.Handler)}
-	nodes := watchNodes(ctx, api, e.Cluster)
-	states := watchStates(ctx, api, e.Cluster)
-	// A pod is read with its runtime class and its node.
-	synced := cache.WaitForCacheSync(ctx.Done(), classes.Synced, nodes.Synced)
-	if !synced {
-		return nil // ctx has ended
+	secure, err := mutualTLS(o.KeyFile)
+	if err != nil {
+		return fmt.Errorf("--extender-key: %w", err)
 	}
-	pods := watchPods(ctx, api, e.Cluster)
-
-	e.Ready = func() bool { return nodes.Synced() && states.Synced() && pods.Synced() }
-	e.Get = func(ctx context.Context, args *extenderv1.ExtenderBindingArgs) (*corev1.Pod, error) {
-		pod := pods.Get(args.PodNamespace, args.PodName)
-		if pod != nil && pod.UID == args.PodUID {
-			return pod, nil
-		}
-		return api.Pods(args.PodNamespace).Get(ctx, args.PodName, metav1.GetOptions{})
+	servers, ctx := errgroup.WithContext(ctx)
+	cluster := watch(ctx, api, resolver)
+	e := &extender.Extender{
+		Cluster: cluster.Cluster,
+		Ready:   cluster.synced,
+		Get:     cluster.podToBind,
+		Bind: func(ctx context.Context, b *corev1.Binding) error {
+			return api.PostToPod(b.Namespace, b.Name, "binding").Body(b).Do(ctx).Error()
+		},
 	}
-	e.Bind = func(ctx context.Context, b *corev1.Binding) error {
-		return api.PostToPod(b.Namespace, b.Name, "binding").Body(b).Do(ctx).Error()
-	}
+	probes := http.NewServeMux()
 	if o.Power {
-		if err := addPower(ctx, api, o.PowerArgs, e, nodes); err != nil {
+		scorer, err := addPower(ctx, api, o.PowerArgs, e, cluster.nodes)
+		if err != nil {
 			return err
 		}
+		probes.Handle("GET /metrics", scrape.Handler(scorer.AddTo))
 	}
+	verbs := e.Routes()
+	probes.Handle("GET /livez", verbs)
+	probes.Handle("GET /readyz", verbs)
+
 	var loops run.Group
 	loops.Run(ctx, run.Loop{
 		Name:      "wake the pods that now have room",
 		Every:     time.Second,
 		Reconcile: func(ctx context.Context) error { return wake(ctx, api, e.Unblocked()) },
 	})
-	return run.Until(ctx, o.Listen, e.Routes(), nil)
+	loops.Run(ctx, run.Loop{
+		Name:  "prepare the nodes",
+		Every: time.Second,
+		Reconcile: func(context.Context) error {
+			if cluster.synced() {
+				e.Prepare()
+			}
+			return nil
+		},
+	})
+	servers.Go(func() error { return run.Until(ctx, o.Listen, verbs, secure) })
+	if o.ProbeListen != "" {
+		servers.Go(func() error { return run.Until(ctx, o.ProbeListen, probes, nil) })
+	}
+	return servers.Wait()
 }
 
 func wake(ctx context.Context, api *client.Client, pods []*corev1.Pod) error {

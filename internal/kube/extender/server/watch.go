@@ -2,14 +2,59 @@ package server
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/extender"
 	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/request"
 )
+
+// A watched cluster follows the API server.
+type watched struct {
+	*extender.Cluster
+	api    *client.Client
+	nodes  *client.Mirror[*corev1.Node]
+	states *client.Mirror[*client.NodeState]
+	pods   atomic.Pointer[client.Mirror[*corev1.Pod]] // nil at first
+}
+
+// watch returns at once, and follows until ctx ends.
+func watch(ctx context.Context, api *client.Client, resolver request.Resolver) *watched {
+	classes := api.WatchRuntimeHandlers(ctx)
+	w := &watched{Cluster: extender.NewCluster(resolver, classes.Handler), api: api}
+	w.nodes = watchNodes(ctx, api, w.Cluster)
+	w.states = watchStates(ctx, api, w.Cluster)
+	go func() {
+		// A pod is read with its runtime class and its node.
+		if cache.WaitForCacheSync(ctx.Done(), classes.Synced, w.nodes.Synced) {
+			w.pods.Store(watchPods(ctx, api, w.Cluster))
+		}
+	}()
+	return w
+}
+
+func (w *watched) synced() bool {
+	pods := w.pods.Load()
+	return pods != nil && pods.Synced() && w.states.Synced()
+}
+
+// podToBind asks the API server only for a pod that the watch has yet to bring.
+func (w *watched) podToBind(ctx context.Context, args *extenderv1.ExtenderBindingArgs) (*corev1.Pod, error) {
+	if pods := w.pods.Load(); pods != nil {
+		pod := pods.Get(args.PodNamespace, args.PodName)
+		if pod != nil && pod.UID == args.PodUID {
+			return pod, nil
+		}
+	}
+	return w.api.Pods(args.PodNamespace).Get(ctx, args.PodName, metav1.GetOptions{})
+}
 
 func watchNodes(ctx context.Context, api *client.Client, cluster *extender.Cluster) *client.Mirror[*corev1.Node] {
 	return api.Nodes().Mirror(ctx, client.Watch[*corev1.Node]{
