@@ -8,6 +8,7 @@ import (
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/request/all"
+	"github.com/corral-nri/corral/internal/request/koordinator"
 	"github.com/corral-nri/corral/internal/simulate/plan"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -108,6 +109,7 @@ func (f *fleetFlags) machinesAt(sites []site, pods []workload.Pod) []plan.Machin
 				Layout:  s.layout,
 				Devices: devices,
 				Labels:  s.labels,
+				Hints:   koordinator.Config{}.For(s.labels, nil).Hints,
 				Plugins: s.plugins,
 			})
 		}

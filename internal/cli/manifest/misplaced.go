@@ -18,6 +18,7 @@ var placingPrefixes = []string{
 	"nokia.k8s.io/cpus",
 	"koordinator.sh/qosclass",
 	"scheduling.koordinator.sh/resource-spec",
+	"scheduling.koordinator.sh/numa-topology-spec",
 	"katalyst.kubewharf.io/qos_level",
 }
 

@@ -142,6 +142,9 @@ func checkAllows(pool *config.Pool, wish *request.Wish) error {
 }
 
 func agrees(cfg *config.Config, named config.Placement, wish *request.Wish) bool {
+	if named.NUMA == config.NUMASpread && wish.Traits.MostNodes != allocator.AnyNumber {
+		return false
+	}
 	samePool := wish.Placement.Pool == "" || strings.EqualFold(wish.Placement.Pool, named.Pool)
 	return samePool && cfg.Pool(named.Pool).Type == wish.Type && named.CPUs == wish.Placement.CPUs
 }

@@ -23,9 +23,11 @@ type Kubelet struct {
 
 // NewKubelet returns that of a machine without pods.
 func NewKubelet(resolver request.Resolver, m Machine) *Kubelet {
+	n := node.New(m.Layout, node.Options{Resolver: resolver})
+	n.SetHints(m.Hints)
 	return &Kubelet{
 		machine: m,
-		node:    node.New(m.Layout, node.Options{Resolver: resolver}),
+		node:    n,
 		pools:   devicePools{layout: m.Layout},
 		plugins: pluginDevices{all: m.Plugins},
 	}

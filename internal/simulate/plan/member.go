@@ -61,7 +61,7 @@ func (m *member) refreshView() {
 	if m.state == nil {
 		known := func(string) bool { return true }
 		holdings := fit.Holdings(m.kubelet.Report(), known)
-		m.state = &fit.State{Machine: m.Layout.Machine(), Devices: m.Devices, Holdings: holdings}
+		m.state = &fit.State{Machine: m.Layout.Machine(), Devices: m.Devices, Hints: m.Hints, Holdings: holdings}
 	}
 	bound := make([]*fit.Pod, len(m.pods))
 	for i, p := range m.pods {

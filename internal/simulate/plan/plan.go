@@ -18,6 +18,8 @@ type Machine struct {
 	Devices Devices
 	// Labels are nil if they are not known. No pod's node selector is held against such a machine.
 	Labels map[string]string
+	// Hints are what its agent would make of those labels.
+	Hints workload.NodeHints
 	// Plugins are its device plugins. A pod may have any amount of a resource that is not among them.
 	Plugins Plugins
 }

@@ -63,6 +63,8 @@ func (a *author) speakKoordinator(pod *corev1.Pod) {
 		`{"preferredCPUBindPolicy": "SpreadByPCPUs"}`,
 		`{"requiredCPUBindPolicy": "FullPCPUs", "preferredCPUExclusivePolicy": "NUMANodeLevel"}`,
 		`{"preferredCPUBindPolicy": "Full"}`, `{`)
+	a.maybeAnnotate(pod, "scheduling.koordinator.sh/numa-topology-spec",
+		`{"numaTopologyPolicy": "SingleNUMANode"}`, `{"numaTopologyPolicy": "Restricted"}`, `{"numaTopologyPolicy": "One"}`)
 	a.maybeAnnotate(pod, "scheduling.koordinator.sh/resource-status",
 		`{"cpuset": "4-5"}`, `{"numaNodeResources": [{"node": 1}]}`, `junk`)
 	a.maybeAnnotate(pod, "node.koordinator.sh/extended-resource-spec",

@@ -4,7 +4,7 @@
 {{- define "corral.dialectPrefixes" -}}
 cpu-pooler: [nokia.k8s.io/]
 katalyst: [katalyst.kubewharf.io/, resource.katalyst.kubewharf.io/]
-koordinator: [koordinator.sh/, scheduling.koordinator.sh/resource-spec, kubernetes.io/batch-]
+koordinator: [koordinator.sh/, scheduling.koordinator.sh/resource-spec, scheduling.koordinator.sh/numa-topology-spec, kubernetes.io/batch-]
 volcano: [volcano.sh/numa-topology-policy]
 {{- end }}
 
