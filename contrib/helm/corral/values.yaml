@@ -51,8 +51,8 @@ apiServer:
 priorityQuota: true
 
 daemon:
-  # For isolate, irqs, governor, maxWakeLatency and cache classes. It mounts the host's /sys and /proc writable,
-  # shares the host's process ids, and adds the capabilities SYS_ADMIN and DAC_OVERRIDE.
+  # For isolate, irqs, governor, maxWakeLatency, cache classes and batch work's time slices. It mounts the host's /sys
+  # and /proc writable, shares the host's process ids, and adds the capabilities SYS_ADMIN, DAC_OVERRIDE and SYS_NICE.
   hostTuning: false
   # Needed only where a security module keeps containers from the host's cgroups.
   privileged: false
