@@ -5,7 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/podspec"
+	"github.com/corral-nri/corral/internal/request/koordinator"
 	"github.com/corral-nri/corral/internal/workload"
 )
 
@@ -33,7 +35,7 @@ func (s *factSender) reconcile(ctx context.Context) error {
 	if !known {
 		return nil
 	}
-	exempt := s.pools.read(report.Config.File).Colocation.Evict.Exempt
+	pools := s.pools.read(report.Config.File)
 	facts := &workload.Facts{
 		Settings:    settings.Settings,
 		Hints:       settings.Hints,
@@ -42,7 +44,10 @@ func (s *factSender) reconcile(ctx context.Context) error {
 		Pods:        map[string]*workload.PodFacts{},
 	}
 	for uid, pod := range byRuntimeUID(a.pods.All()) {
-		own := factsOf(pod, exempt)
+		own := factsOf(pod, pools.Colocation.Evict.Exempt)
+		if pools.Speaks(config.Koordinator) {
+			own.Spared = koordinator.Spared(pod.Annotations)
+		}
 		if !a.Colocation || a.spared.has(pod.UID) {
 			own.Protected = true
 		}

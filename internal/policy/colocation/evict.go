@@ -38,6 +38,7 @@ type round struct {
 type candidate struct {
 	*Pod
 	priority  int32
+	spared    workload.Spared
 	nominated bool // in the last round, and the agent may be evicting it right now
 }
 
@@ -82,6 +83,7 @@ func (r *round) add(pod *Pod, nominated []Eviction) {
 	r.candidates = append(r.candidates, candidate{
 		Pod:       pod,
 		priority:  facts.Priority,
+		spared:    facts.Spared,
 		nominated: slices.ContainsFunc(nominated, func(e Eviction) bool { return e.PodUID == pod.UID }),
 	})
 }
@@ -119,9 +121,30 @@ func with[V any](m map[Reason]V, key Reason, value V) map[Reason]V {
 	return changed
 }
 
+// A shortage is the resource that a trigger evicts for.
+type shortage struct {
+	name   string
+	of     func(workload.Amounts) int64
+	spares func(candidate) bool
+}
+
+var (
+	ofCPU = shortage{
+		name:   "CPU",
+		of:     func(a workload.Amounts) int64 { return a.MilliCPU },
+		spares: func(c candidate) bool { return c.spared.CPU },
+	}
+	ofMemory = shortage{
+		name:   "memory",
+		of:     func(a workload.Amounts) int64 { return a.Memory },
+		spares: func(c candidate) bool { return c.spared.Memory },
+	}
+)
+
 // ranked puts first those that were nominated, or a change of order would take more victims than are needed.
-func (r *round) ranked(order func(a, b candidate) int) []candidate {
-	return slices.SortedFunc(slices.Values(r.candidates), func(a, b candidate) int {
+func (r *round) ranked(short shortage, order func(a, b candidate) int) []candidate {
+	liable := slices.DeleteFunc(slices.Clone(r.candidates), short.spares)
+	return slices.SortedFunc(slices.Values(liable), func(a, b candidate) int {
 		return cmp.Or(
 			trueFirst(a.nominated, b.nominated),
 			order(a, b),

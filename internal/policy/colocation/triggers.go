@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/config"
-	"github.com/corral-nri/corral/internal/workload"
 )
 
 // These cap a victim's grace period.
@@ -25,7 +24,7 @@ func (r *round) forMemory() []Eviction {
 	if settings == nil || !r.sample.MemoryReaches(settings.Percent) {
 		return nil
 	}
-	ranked := r.ranked(func(a, b candidate) int {
+	ranked := r.ranked(ofMemory, func(a, b candidate) int {
 		aUse, aMeasured := r.memoryUse(a)
 		bUse, bMeasured := r.memoryUse(b)
 		bySample := trueFirst(aMeasured, bMeasured)
@@ -50,7 +49,7 @@ func (r *round) forOveruse() []Eviction {
 	for _, c := range r.candidates {
 		use := r.sample.Memory[c.UID]
 		threshold := c.RSSThreshold * float64(c.Request.Memory)
-		if threshold > 0 && float64(use) > threshold {
+		if threshold > 0 && float64(use) > threshold && !c.spared.Memory {
 			message := fmt.Sprintf("it uses %d MiB, more than %g times its request", use>>20, c.RSSThreshold)
 			cause := Eviction{Reason: EvictOveruse, Message: message, GraceSeconds: memoryGraceSeconds}
 			victims = append(victims, c.evictedFor(cause))
@@ -74,7 +73,7 @@ func (r *round) forStarvation() []Eviction {
 	if 3*measured < settings.Window {
 		return nil
 	}
-	ranked := r.ranked(func(a, b candidate) int {
+	ranked := r.ranked(ofCPU, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(r.strain(b), r.strain(a)))
 	})
 	amount := min(starvedBy(window.mean(), settings), starvedBy(*now, settings))
@@ -107,22 +106,20 @@ func (r *round) forOvercommit() []Eviction {
 	if settings == nil || r.Outcome.Offer == nil {
 		return nil
 	}
-	if victims := r.overcommitted("CPU", settings.CPU, cpuOf); victims != nil {
+	if victims := r.overcommitted(ofCPU, settings.CPU); victims != nil {
 		return victims
 	}
-	return r.overcommitted("memory", settings.Memory, memoryOf)
+	return r.overcommitted(ofMemory, settings.Memory)
 }
 
-func cpuOf(a workload.Amounts) int64    { return a.MilliCPU }
-func memoryOf(a workload.Amounts) int64 { return a.Memory }
-
-func (r *round) overcommitted(resource string, ratio float64, of func(workload.Amounts) int64) []Eviction {
-	ranked := r.ranked(func(a, b candidate) int { return cmp.Compare(of(b.Request), of(a.Request)) })
+func (r *round) overcommitted(short shortage, ratio float64) []Eviction {
+	of := short.of
+	ranked := r.ranked(short, func(a, b candidate) int { return cmp.Compare(of(b.Request), of(a.Request)) })
 	allowed := int64(ratio * float64(of(r.Outcome.Offer.Amounts)))
 	request := func(c candidate) (int64, bool) { return of(c.Request), true }
 	return cover(ranked, of(r.staying)-allowed, request, Eviction{
 		Reason:       EvictOvercommit,
-		Message:      fmt.Sprintf("batch pods request more than %g times the %s on offer", ratio, resource),
+		Message:      fmt.Sprintf("batch pods request more than %g times the %s on offer", ratio, short.name),
 		GraceSeconds: overcommitGraceSeconds,
 	})
 }
@@ -135,7 +132,7 @@ func (r *round) forTolerance() []Eviction {
 		return nil
 	}
 	r.evicting.strained = map[string]time.Time{}
-	ranked := r.ranked(func(a, b candidate) int {
+	ranked := r.ranked(ofCPU, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.Request.MilliCPU, a.Request.MilliCPU), cmp.Compare(a.priority, b.priority))
 	})
 	requests := r.staying.MilliCPU
