@@ -190,7 +190,7 @@ func (a *agent) startActing(ctx context.Context, plugins *deviceplugin.Plugins) 
 		Name:      "publish the node",
 		Pause:     publish.Pause,
 		Every:     5 * time.Second,
-		Reconcile: newPublisher(a).reconcile,
+		Reconcile: newPublisher(ctx, a).reconcile,
 	})
 	if a.PowerRoot != "" {
 		a.loops.Go(func() { a.learnPower(ctx) })

@@ -36,11 +36,12 @@ type publisher struct {
 	posted      []notice // those that still stand
 }
 
-func newPublisher(a *agent) *publisher {
+func newPublisher(ctx context.Context, a *agent) *publisher {
 	return &publisher{
 		agent: a,
 		objects: publish.Publisher{
 			Client:           a.api,
+			Done:             ctx.Done(),
 			State:            true,
 			Volcano:          a.PublishVolcano,
 			ResourceTopology: a.PublishNRT,

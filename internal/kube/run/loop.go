@@ -18,6 +18,7 @@ const reconcileTimeout = 20 * time.Second
 var retries = wait.Backoff{
 	Duration: 250 * time.Millisecond,
 	Factor:   2,
+	Jitter:   1, // or all nodes would come back at once after an outage
 	Cap:      10 * time.Second,
 	Steps:    math.MaxInt,
 }
@@ -72,7 +73,7 @@ func (l Loop) run(ctx context.Context, wakeup <-chan struct{}) {
 // reconcileUntilDone logs only the first of a series of failures.
 func (l Loop) reconcileUntilDone(ctx context.Context) {
 	backoff := retries.DelayFunc()
-	delay := wait.DelayFunc(func() time.Duration { return max(backoff(), l.Pause) })
+	delay := wait.DelayFunc(func() time.Duration { return max(backoff(), wait.Jitter(l.Pause, 1)) })
 	warned := false
 	// Its only error is the end of ctx.
 	_ = delay.Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,8 +39,22 @@ func TestWhenALoopReconciles(t *testing.T) {
 	assert.Equal(t, "when woken", roundsOf(t, Loop{}, 0), []int64{0, 25000})
 	assert.Equal(t, "by the clock", roundsOf(t, Loop{Every: 11 * time.Second}, 0), []int64{0, 11000, 22000, 25000})
 	assert.Equal(t, "after its pause", roundsOf(t, Loop{Pause: 27 * time.Second}, 0), []int64{0, 27000})
-	assert.Equal(t, "ever more slowly while it fails", roundsOf(t, Loop{}, 100),
-		[]int64{0, 250, 750, 1750, 3750, 7750, 15750, 25750})
-	assert.Equal(t, "no sooner than its pause while it fails", roundsOf(t, Loop{Pause: time.Second}, 2),
-		[]int64{0, 1000, 2000, 25000})
+}
+
+func TestRetriesSlowDownAndSpreadOut(t *testing.T) {
+	for pause, least := range map[time.Duration][]int64{
+		0:           {250, 500, 1000, 2000, 4000},
+		time.Second: {1000, 1000, 1000, 2000, 4000},
+	} {
+		rounds := roundsOf(t, Loop{Pause: pause}, 100)
+		for i, shortest := range least {
+			waited := rounds[i+1] - rounds[i]
+			if waited < shortest || waited > 2*shortest {
+				t.Errorf("with a pause of %s, retry %d came after %d ms; want %d to twice that", pause, i, waited, shortest)
+			}
+		}
+		if slices.Equal(rounds, roundsOf(t, Loop{Pause: pause}, 100)) {
+			t.Errorf("two loops retried in step, at %v", rounds)
+		}
+	}
 }

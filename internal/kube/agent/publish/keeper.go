@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/corral-nri/corral/internal/kube/client"
@@ -39,12 +40,13 @@ func (k *keeper) forget() {
 	*k = keeper{}
 }
 
-// watch lasts until forget.
-func (k *keeper) watch(ctx context.Context, object remote) {
+// watch lasts until forget, or until the publisher is done.
+func (k *keeper) watch(object remote) {
 	if k.watched != nil {
 		return
 	}
-	ctx, k.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, stop := context.WithCancel(wait.ContextForChannel(object.done))
+	k.stopWatching = stop
 	k.watched = object.api.MirrorMetadata(ctx, object.kind, object.name)
 }
 
@@ -57,10 +59,8 @@ func (k *keeper) disturbed(name string) bool {
 	return current == nil || current.ResourceVersion != k.version
 }
 
-func (k *keeper) keep(
-	ctx context.Context, api *client.Client, kind schema.GroupVersionResource, want metav1.Object,
-) error {
-	object := remote{api: api, kind: kind, name: want.GetName()}
+func (p *Publisher) keep(ctx context.Context, k *keeper, kind schema.GroupVersionResource, want metav1.Object) error {
+	object := remote{api: p.Client, kind: kind, name: want.GetName(), done: p.Done}
 	if err := k.update(ctx, object, want); err != nil {
 		k.written = nil
 		k.noCRD = false
@@ -104,7 +104,7 @@ func (k *keeper) update(ctx context.Context, object remote, want metav1.Object) 
 	k.written = body
 	k.version = stored.ResourceVersion
 	k.noCRD = false
-	k.watch(ctx, object)
+	k.watch(object)
 	return nil
 }
 
@@ -119,6 +119,7 @@ type remote struct {
 	api  *client.Client
 	kind schema.GroupVersionResource
 	name string
+	done <-chan struct{}
 }
 
 func (r remote) apply(ctx context.Context, body []byte) (metav1.ObjectMeta, error) {

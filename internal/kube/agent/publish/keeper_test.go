@@ -45,8 +45,7 @@ func withFakeServer(t *testing.T, test func(*testing.T, *fakeServer)) {
 		s := &fakeServer{t: t, node: exampleNode(), managers: []metav1.ManagedFieldsEntry{applied}}
 		api, err := client.New(&rest.Config{Host: "fake.invalid", Transport: s})
 		assert.OK(t, err)
-		s.publisher = Publisher{Client: api, Volcano: true}
-		defer s.publisher.Forget()
+		s.publisher = Publisher{Client: api, Done: t.Context().Done(), Volcano: true}
 		test(t, s)
 	})
 }

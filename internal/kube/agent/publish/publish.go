@@ -34,6 +34,7 @@ var (
 // Publisher writes one node's objects, each only when it has changed. It is not safe for concurrent use.
 type Publisher struct {
 	Client *client.Client
+	Done   <-chan struct{} // ends the watches of what was written
 	// Which to write. One whose CRD is missing is passed over.
 	State, Volcano, ResourceTopology bool
 
@@ -57,7 +58,7 @@ func (p *Publisher) Publish(ctx context.Context, n *Node) error {
 		failures = append(failures, p.publishNumatopology(ctx, n))
 	}
 	if p.ResourceTopology {
-		failures = append(failures, p.resourceTopology.keep(ctx, p.Client, resourceTopologies, n.resourceTopology()))
+		failures = append(failures, p.keep(ctx, &p.resourceTopology, resourceTopologies, n.resourceTopology()))
 	}
 	return errors.Join(failures...)
 }
@@ -68,7 +69,7 @@ func (p *Publisher) publishState(ctx context.Context, n *Node) error {
 	if err != nil {
 		return err
 	}
-	return p.state.keep(ctx, p.Client, nodeStates, state)
+	return p.keep(ctx, &p.state, nodeStates, state)
 }
 
 // publishNumatopology does without podAllocations where Volcano's CRD is too old for them. The API server fails
@@ -76,14 +77,14 @@ func (p *Publisher) publishState(ctx context.Context, n *Node) error {
 func (p *Publisher) publishNumatopology(ctx context.Context, n *Node) error {
 	t := n.numatopology()
 	if time.Since(p.podAllocationsRefused) >= Recheck {
-		err := p.volcano.keep(ctx, p.Client, numatopologies, t)
+		err := p.keep(ctx, &p.volcano, numatopologies, t)
 		if err == nil || !strings.Contains(err.Error(), ".spec.podAllocations") {
 			return err
 		}
 		p.podAllocationsRefused = time.Now()
 	}
 	t.Spec.PodAllocations = nil
-	return p.volcano.keep(ctx, p.Client, numatopologies, t)
+	return p.keep(ctx, &p.volcano, numatopologies, t)
 }
 
 // MissingCRDs names those for lack of which an object was passed over.

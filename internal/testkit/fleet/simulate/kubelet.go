@@ -88,8 +88,7 @@ func (c *cluster) watch(ctx context.Context) {
 
 // runNode lets pods pile up for a while, and then takes some steps of any of them, so that they start out of order.
 func (c *cluster) runNode(ctx context.Context, k *kubelet, object *corev1.Node, random *rand.Rand) {
-	publisher := publish.Publisher{Client: c.api, State: true, Volcano: true, ResourceTopology: true}
-	defer publisher.Forget()
+	publisher := publish.Publisher{Client: c.api, Done: ctx.Done(), State: true, Volcano: true, ResourceTopology: true}
 	pods := c.api.Pods(c.namespace)
 	for ctx.Err() == nil {
 		r := k.takeSteps(random)
