@@ -51,7 +51,7 @@ func (a *agent) tellIgnored(node *corev1.Node, notes string) {
 	a.slo.ignored = notes
 }
 
-// tellMissing needs slo.mu held. A pool file with settings of its own may well need no ConfigMap, so it gets no warning.
+// tellMissing needs slo.mu held. A pool file with its own settings may need no ConfigMap, so it gets no warning.
 func (a *agent) tellMissing(node *corev1.Node) {
 	const words = "There is no ConfigMap %s, so corral has only the pool file's colocation and the last settings that " +
 		"it has read. If Koordinator's is elsewhere, as in koordinator-system, set colocation.koordinatorConfigMap"
