@@ -8,7 +8,6 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/podspec"
-	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/native"
 )
 
@@ -50,24 +49,12 @@ func sparesBestEffort(quota *corev1.ResourceQuotaSpec) bool {
 		quota.ScopeSelector != nil && slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, selects)
 }
 
-// poolsConvert reports whether a pod is converted under each file that could take it, and there is one.
 func (p *Policy) poolsConvert(pod *corev1.Pod) bool {
 	if !slices.ContainsFunc(p.Files, (*config.Config).Converts) {
-		return false
+		return false // without the cost of reading the pod
 	}
-	read := p.read(pod)
-	refused := func(r request.Result) bool { return r.Err != nil }
-	taken := false
-	for i, results := range p.resolve(read) {
-		if avoids(pod, p.Files[i]) || slices.ContainsFunc(results, refused) {
-			continue
-		}
-		if !native.Converts(p.Resolver, p.Files[i], read) {
-			return false
-		}
-		taken = true
-	}
-	return taken
+	files := slices.DeleteFunc(slices.Clone(p.Files), func(file *config.Config) bool { return avoids(pod, file) })
+	return native.Converts(p.Resolver, files, p.read(pod))
 }
 
 // convert turns a batch pod's requests into batch resources. Its limits stay as they are: the kubelet then enforces

@@ -9,11 +9,25 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-// Converts reports whether a new pod's requests become batch resources under a pool file.
-func Converts(resolver request.Resolver, cfg *config.Config, pod *workload.Pod) bool {
-	return cfg.Converts() &&
-		all(poolsOf(resolver, cfg, pod), converting) &&
-		all(poolsOf(resolver, cfg, Converted(pod)), converting) // a rule may go by the requests
+// Converts reports whether a new pod's requests become batch resources, given the pool files of the nodes that it
+// may go to. Each file that takes the pod must convert it, and there must be one.
+func Converts(resolver request.Resolver, files []*config.Config, pod *workload.Pod) bool {
+	if !slices.ContainsFunc(files, (*config.Config).Converts) {
+		return false
+	}
+	taken := false
+	for _, cfg := range files {
+		pools := poolsOf(resolver, cfg, pod)
+		if slices.Contains(pools, nil) {
+			continue
+		}
+		// A rule may go by the requests, so the pod is tried without them too.
+		if !allConvert(pools) || !allConvert(poolsOf(resolver, cfg, Converted(pod))) {
+			return false
+		}
+		taken = true
+	}
+	return taken
 }
 
 // Converted returns a pod as its node sees it once its requests are batch resources. Its limits stay.
@@ -48,8 +62,8 @@ func poolsOf(resolver request.Resolver, cfg *config.Config, pod *workload.Pod) [
 
 func converting(pool *config.Pool) bool { return pool != nil && pool.Convert }
 
-func all(pools []*config.Pool, match func(*config.Pool) bool) bool {
-	return !slices.ContainsFunc(pools, func(pool *config.Pool) bool { return !match(pool) })
+func allConvert(pools []*config.Pool) bool {
+	return !slices.ContainsFunc(pools, func(pool *config.Pool) bool { return !converting(pool) })
 }
 
 // findUnconverted finds a pod that keeps its ordinary requests in a pool that converts.
@@ -58,11 +72,14 @@ func findUnconverted(resolver request.Resolver, cfg *config.Config, pod *workloa
 		return nil
 	}
 	pools := poolsOf(resolver, cfg, pod)
-	if !slices.ContainsFunc(pools, converting) || slices.Contains(pools, nil) || Converts(resolver, cfg, pod) {
+	if !slices.ContainsFunc(pools, converting) || slices.Contains(pools, nil) {
+		return nil
+	}
+	if Converts(resolver, []*config.Config{cfg}, pod) {
 		return nil
 	}
 	why := "only some of its containers are in a pool that converts"
-	if all(pools, converting) {
+	if allConvert(pools) {
 		why = "without them its rule would no longer match"
 	}
 	message := fmt.Sprintf("the pod keeps its ordinary requests, because %s; name the pool in %s", why, PodKey)

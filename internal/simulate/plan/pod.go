@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/native"
 	"github.com/corral-nri/corral/internal/simulate/fit"
@@ -40,13 +42,13 @@ func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod)
 	var submissions []*submission
 	var warnings podWarnings
 	for i := range specs {
-		s := &submission{spec: &specs[i], byLayout: map[*allocator.Layout]*pod{}}
+		s := &submission{spec: converted(resolver, machines, &specs[i]), byLayout: map[*allocator.Layout]*pod{}}
 		for j := range machines {
 			m := &machines[j]
 			if s.on(m) != nil || !m.suits(s.spec) {
 				continue
 			}
-			p, doubts := review(resolver, m.Layout, specs[i], strconv.Itoa(i))
+			p, doubts := review(resolver, m.Layout, *s.spec, strconv.Itoa(i))
 			s.byLayout[m.Layout] = p
 			warnings.add(s.spec, doubts...)
 			warnings.add(s.spec, m.doubtSelector(s.spec)...)
@@ -56,13 +58,24 @@ func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod)
 	return submissions, warnings
 }
 
+// converted returns a pod without its requests, if the webhook would turn those into batch resources.
+func converted(resolver request.Resolver, machines []Machine, spec *workload.Pod) *workload.Pod {
+	var files []*config.Config
+	for i := range machines {
+		if cfg := machines[i].Layout.Config(); !slices.Contains(files, cfg) && machines[i].suits(spec) {
+			files = append(files, cfg)
+		}
+	}
+	if native.Converts(resolver, files, spec) {
+		return native.Converted(spec)
+	}
+	return spec
+}
+
 // review returns a pod as the webhook passes it on, with what it would warn of.
 func review(resolver request.Resolver, layout *allocator.Layout, spec workload.Pod, uid string) (*pod, []string) {
 	spec.UID = uid
 	spec.Annotations = stamped(spec.Annotations, resolver.Stamps(layout.Config(), &spec))
-	if native.Converts(resolver, layout.Config(), &spec) {
-		spec = *native.Converted(&spec)
-	}
 	p := &pod{Pod: fit.NewPod(resolver, spec)}
 	p.note(p.Requests(layout, workload.NodeHints{}))
 	var doubts []string
