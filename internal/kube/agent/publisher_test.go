@@ -34,7 +34,7 @@ func TestWhatCannotBePublishedIsToldOnce(t *testing.T) {
 		assert.OK(t, p.objects.Publish(t.Context(), &publish.Node{Object: node, Report: report, Policies: policies}))
 		p.postNew(p.notices(node, policies))
 	}
-	want := []string{"CRD nodestates.corral.nri.io", "CRD numatopologies.nodeinfo.volcano.sh", "restricted", "add the rule"}
+	want := []string{"CRD nodestates", "CRD numatopologies.nodeinfo.volcano.sh", "restricted", "add the rule"}
 	if len(a.outbox) != len(want) {
 		t.Fatalf("there are %d events, want %d", len(a.outbox), len(want))
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,8 +90,11 @@ func TestScheduling(t *testing.T) {
 		e := *e
 		e.t = t
 		e.ok(e.Do(e.ctx, http.MethodDelete, nodeStates+"/"+cluster.Node, nil, nil))
-		e.hangTheLeadingExtender()
 		e.waitText(nodeStates+"/"+cluster.Node, `"spec"`)
+		require.Empty(t, slices.DeleteFunc(e.agentRequests("get"), func(r cluster.Request) bool {
+			return !strings.HasPrefix(r.RequestURI, nodeStates)
+		}), "the agent polls its object")
+		e.hangTheLeadingExtender()
 	})
 	t.Run("TwoThousandPods", func(t *testing.T) {
 		long(t, "the extender's own tests run such sequences without a cluster")
