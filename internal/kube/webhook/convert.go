@@ -8,7 +8,6 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/podspec"
-	"github.com/corral-nri/corral/internal/request/native"
 )
 
 // A conversion turns the requests of an ordinary resource into a batch resource.
@@ -54,7 +53,7 @@ func (p *Policy) poolsConvert(pod *corev1.Pod) bool {
 		return false // without the cost of reading the pod
 	}
 	files := slices.DeleteFunc(slices.Clone(p.Files), func(file *config.Config) bool { return avoids(pod, file) })
-	return native.Converts(p.Resolver, files, p.read(pod))
+	return p.Resolver.Converts(files, p.read(pod))
 }
 
 // convert turns a batch pod's requests into batch resources. Its limits stay as they are: the kubelet then enforces

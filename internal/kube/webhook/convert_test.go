@@ -10,7 +10,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/podspec"
-	"github.com/corral-nri/corral/internal/request/native"
+	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -68,7 +68,7 @@ func TestConversionMovesRequestsAndKeepsLimits(t *testing.T) {
 		assert.OK(t, err)
 		assert.Equal(t, c.name, requestsOf(admitted), c.want)
 
-		planned := native.Converted(p.read(&written))
+		planned := request.Converted(p.read(&written))
 		read := p.read(admitted)
 		assert.Equal(t, c.name+": the class", read.QoS, planned.QoS)
 		for i := range read.Containers {

@@ -10,7 +10,6 @@ import (
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/request"
-	"github.com/corral-nri/corral/internal/request/native"
 	"github.com/corral-nri/corral/internal/simulate/fit"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/workload"
@@ -66,8 +65,8 @@ func converted(resolver request.Resolver, machines []Machine, spec *workload.Pod
 			files = append(files, cfg)
 		}
 	}
-	if native.Converts(resolver, files, spec) {
-		return native.Converted(spec)
+	if resolver.Converts(files, spec) {
+		return request.Converted(spec)
 	}
 	return spec
 }
