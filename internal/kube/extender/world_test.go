@@ -179,3 +179,35 @@ func TestFloorIsKeptForAContainerThatFollowsItsInitContainer(t *testing.T) {
 	_, reasons := c.Filter(parse(t, "", "17"), []string{"n"})
 	assert.Mentions(t, errors.New(reasons["n"]), "have yet to start")
 }
+
+func TestPlanCountsOnAMachineWithoutNUMA(t *testing.T) {
+	c := newCluster()
+	c.SetState("n", &fit.State{Ready: true, Machine: recorded.Machine(t, "snapdragon-8c-biglittle-nonuma")})
+	pod := parse(t, exclusive, "4")
+	pod.Annotations[request.PlanKey] = `{"setup": "3-6", "app": "3-6"}`
+	pod.Spec.NodeName = "n"
+	pod.Spec.InitContainers = []corev1.Container{{Name: "setup", Resources: pod.Spec.Containers[0].Resources}}
+	c.SetPod(pod)
+	next, err := c.Assume(parse(t, exclusive, "3"), "n")
+	assert.OK(t, err)
+	assert.Equal(t, "the next plan", next.Plan, `{"app":"1-2,7"}`)
+}
+
+func TestCPUsThatAreKeptForAPodCountBeforeTheNodeTellsOfThem(t *testing.T) {
+	for poolFile, want := range map[string]int{"pools: {}": 1, "pools: {exclusive: {type: exclusive, hold: pod}}": 0} {
+		c := newCluster()
+		node := fleet.NewNode("n", example.Example(), poolFile)
+		c.SetState("n", node.State())
+		pod := parse(t, exclusive, "2")
+		pod.Annotations[request.PlanKey] = `{"setup": "8-15,24-31", "app": "8,24"}`
+		pod.Spec.NodeName = "n"
+		pod.Spec.InitContainers = parse(t, "", "16").Spec.Containers
+		pod.Spec.InitContainers[0].Name = "setup"
+		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{
+			{Name: "setup", State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}},
+		}
+		c.SetPod(trimmed(pod))
+		accepted, _ := c.Filter(parse(t, exclusive, "16"), []string{"n"})
+		assert.Equal(t, poolFile, len(accepted), want)
+	}
+}

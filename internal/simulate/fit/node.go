@@ -53,15 +53,18 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 		for _, r := range d.requests {
 			h := published[r.Owner]
 			delete(published, r.Owner)
+			if p.Done[r.Container] { // its CPUs may be kept, but it will take no memory again
+				r.MemoryLimit = 0
+				r.Hugepages = nil
+			}
 			switch {
 			case h != nil && !h.CPUs.Empty():
 				r.Pool = h.Pool
-				if p.Done[r.Container] { // its CPUs are kept, but it will take no memory again
-					r.MemoryLimit = 0
-					r.Hugepages = nil
-				}
 				n.addHolding(r, h)
 			case p.Done[r.Container]:
+				if n.keepsUnpublished(&r) {
+					n.allocator.Reserve(r, r.Earlier, bitset.Set{})
+				}
 			case r.CPUs == 0:
 				n.addShared(r, h)
 			default:
@@ -83,6 +86,13 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 		n.expect(owner, started.Add(publishedWithin))
 	}
 	return n
+}
+
+// keepsUnpublished reports whether the planned CPUs of a container that has ended are kept for its pod,
+// of which the node has yet to tell.
+func (n *Node) keepsUnpublished(r *allocator.Request) bool {
+	pool := n.allocator.Layout().Config().Pool(r.Pool)
+	return pool != nil && pool.HoldForPod && n.hasSoundPlan(r) && !n.state.Holds(r.PodUID)
 }
 
 // addHolding counts a container where its node has put it.
@@ -145,9 +155,13 @@ func (n *Node) hasSoundPlan(r *allocator.Request) bool {
 	}
 	// A plan of whole NUMA nodes may be larger than the request, but not by a whole node.
 	mostOnOneNode := 0
+	unlisted := r.Earlier // the CPUs of no NUMA node count as one more, as on a kernel without NUMA
 	for _, numa := range layout.Machine().Nodes {
-		mostOnOneNode = max(mostOnOneNode, r.Earlier.And(layout.CPUsOn(bitset.Of(numa.ID))).Len())
+		cpus := layout.CPUsOn(bitset.Of(numa.ID))
+		mostOnOneNode = max(mostOnOneNode, r.Earlier.And(cpus).Len())
+		unlisted = unlisted.Minus(cpus)
 	}
+	mostOnOneNode = max(mostOnOneNode, unlisted.Len())
 	return r.Earlier.Len()-mostOnOneNode < r.CPUs
 }
 
