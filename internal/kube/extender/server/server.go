@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -39,9 +40,11 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 	}
 	servers, ctx := errgroup.WithContext(ctx)
 	cluster := watch(ctx, api, resolver)
+	// A call that had to prepare thousands of nodes itself could outlast the scheduler's timeout.
+	var prepared atomic.Bool
 	e := &extender.Extender{
 		Cluster: cluster.Cluster,
-		Ready:   cluster.synced,
+		Ready:   prepared.Load,
 		Get:     cluster.podToBind,
 		Bind: func(ctx context.Context, b *corev1.Binding) error {
 			return api.PostToPod(b.Namespace, b.Name, "binding").Body(b).Do(ctx).Error()
@@ -71,6 +74,7 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 		Reconcile: func(context.Context) error {
 			if cluster.synced() {
 				e.Prepare()
+				prepared.Store(true)
 			}
 			return nil
 		},
