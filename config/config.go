@@ -138,6 +138,7 @@ type Pool struct {
 	Counted          bool       // the scheduler counts its units although it borrows
 	Convert          bool       // the webhook turns its pods' requests into batch resources
 	Tuning           Tuning
+	Locality         Locality
 
 	// These are for CPU-Pooler's pools, whose CPUs the kubelet hands out as devices.
 	Resource   string
@@ -153,6 +154,21 @@ func (p *Pool) HasCount() bool { return p.Count > 0 || p.CountPerNUMA > 0 }
 func (p *Pool) HasOwnCPUs() bool {
 	return p.HasCount() || p.Isolated || p.OnReserved || !p.CPUs.IsEmpty()
 }
+
+// Locality says what a shared pool's pods are kept together on.
+type Locality uint8
+
+// The values of a shared pool's locality.
+const (
+	LocalityNone Locality = iota
+	LocalityNUMA
+	LocalityL3
+)
+
+var localityNames = []string{"none", "numa", "l3"}
+
+// String returns the pool file's word.
+func (l Locality) String() string { return localityNames[l] }
 
 // Tuning is what an exclusive pool changes on the host for its granted CPUs.
 type Tuning struct {

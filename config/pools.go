@@ -17,7 +17,8 @@ var (
 	}
 	sizeKeys   = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
 	accessKeys = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
-	poolKeys   = slices.Concat([]string{"type"}, sizeKeys, accessKeys, []string{"min", "convert"}, exclusiveKeys)
+	otherKeys  = []string{"min", "convert", "locality"}
+	poolKeys   = slices.Concat([]string{"type"}, sizeKeys, accessKeys, otherKeys, exclusiveKeys)
 	// optionKeys are not a pool's, but are read there to say where they belong.
 	optionKeys = []string{"numa", "l3", "smt", "memory", "memoryKinds"}
 )
@@ -105,7 +106,8 @@ func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 			Governor:       strings.ToLower(readName(fields["governor"])),
 			RDTClass:       readName(fields["rdtClass"]),
 		},
-		Line: entry.Line,
+		Locality: Locality(max(0, slices.Index(localityNames, readChoice(fields["locality"], localityNames...)))),
+		Line:     entry.Line,
 	}
 	if entry.IsMap() && !fields["type"].Present() {
 		entry.Failf("has no type; add type: shared, exclusive or reclaimed")
@@ -167,6 +169,9 @@ func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
 	}
 	if pool.isOtherThan(Reclaimed) {
 		refuse("is only for reclaimed pools; remove it, or use a pool with type: reclaimed", "convert")
+	}
+	if pool.isOtherThan(Shared) {
+		refuse("is only for shared pools; remove it, or use a pool with type: shared", "locality")
 	}
 	size := max(pool.Count, pool.CPUs.Size())
 	if pool.Name != SharedPool {
