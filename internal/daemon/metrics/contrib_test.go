@@ -76,8 +76,8 @@ func TestDashboardQueriesParse(t *testing.T) {
 
 func TestNamedMetricsExistAndAllAreDocumented(t *testing.T) {
 	scraped := scrapeOf(t, withPodSeries(knownReport()))
-	// The cluster suite looks for these in the programs that serve them.
-	ofOtherPrograms := regexp.MustCompile(`^corral_(agent|webhook)_`)
+	// The cluster suite and the power scorer's tests look for these in the programs that serve them.
+	ofOtherPrograms := regexp.MustCompile(`^corral_(agent|webhook|power)_`)
 	paths, err := filepath.Glob(repository + "docs/*.md")
 	assert.OK(t, err)
 	paths = append(paths, repository+"README.md")
