@@ -90,6 +90,7 @@ func poolsOf(view *placed.Node, overlay *target.Overlay, containers []status.Con
 			Type:              p.Type,
 			Borrows:           room.Borrows,
 			Disabled:          p.Disabled,
+			Locality:          localityOf(&p),
 			CPUs:              room.CPUs,
 			Containers:        members[p.Name],
 			RequestedMilliCPU: room.MilliCPU,

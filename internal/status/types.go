@@ -38,9 +38,10 @@ type Report struct {
 	Repairs    Repairs     `json:"repairs"`
 
 	Colocation *Colocation `json:"colocation,omitempty"`
+	Locality   Locality    `json:"locality,omitzero"`
 	HasFacts   bool        `json:"hasFacts,omitempty"` // from the agent
 
-	// Revision changes with the containers, the pools and the mode. It means nothing else.
+	// Revision changes with the containers, the pools and the mode, but not with spans. It means nothing else.
 	Revision uint64 `json:"revision,omitempty,string"`
 }
 
@@ -124,6 +125,8 @@ type Pool struct {
 	Borrows bool            `json:"borrows"` // has no CPUs of its own, and uses the shared pool's
 	// Disabled means that no new container may use it.
 	Disabled bool `json:"disabled,omitempty"`
+	// Locality is the pool file's word, or empty for none.
+	Locality string `json:"locality,omitempty"`
 	// CPUs is where a shared pool's containers run now; for an exclusive
 	// pool, what it owns or, if it borrows, what it has borrowed.
 	CPUs       bitset.Set `json:"cpus"`
@@ -179,10 +182,13 @@ type Container struct {
 	ExclusiveCPUs bitset.Set `json:"exclusiveCPUs,omitzero"` // CPUs, less those of a `shared` option
 	Idle          bitset.Set `json:"idle,omitzero"`          // kept empty for it
 	PodCPUs       bitset.Set `json:"podCPUs,omitzero"`       // with `scope: pod`, the whole set
-	NUMANodes     bitset.Set `json:"numaNodes,omitzero"`
+	NUMANodes     bitset.Set `json:"numaNodes,omitzero"`     // of its grant, or those that a shared container must stay on
 	L3Caches      int        `json:"l3Caches,omitempty"`
 	Mems          bitset.Set `json:"mems,omitzero"` // where its memory is bound, if it is
 	Promises      []Promise  `json:"promises,omitempty"`
+
+	// Span is set in a pool with locality.
+	Span *Span `json:"span,omitempty"`
 
 	// Verified is set once corral has read the placement back from the container's cgroup.
 	Verified bool `json:"verified"`

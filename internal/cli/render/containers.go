@@ -83,9 +83,14 @@ func addSharers(p *page, containers []status.Container) {
 		if c.MilliCPU > 0 {
 			request = cpuAmount(c.MilliCPU)
 		}
-		rows = append(rows, row{plain.on(c.FullName().String()), plain.on(c.Pool), orNone(request)})
+		rows = append(rows, row{
+			plain.on(c.FullName().String()),
+			plain.on(c.Pool),
+			orNone(request),
+			plain.on(c.NUMANodes.String()),
+		})
 	}
-	p.section(title, []string{"CONTAINER", "POOL", "CPU REQUEST"}, rows)
+	p.section(title, []string{"CONTAINER", "POOL", "CPU REQUEST", "NODES"}, rows)
 }
 
 func namespaceRows(containers []status.Container) []row {

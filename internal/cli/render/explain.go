@@ -32,6 +32,7 @@ func placementFields(c status.Container) []row {
 	rows = addField(rows, "Shared", cpuList(c.CPUs.Minus(c.ExclusiveCPUs)))
 	rows = addField(rows, "Kept idle", cpuList(c.Idle))
 	rows = addField(rows, "Spans", nodesAndCaches(c))
+	rows = addField(rows, "Locality", describeSpan(c.Span))
 	if !c.Mems.Empty() {
 		rows = addField(rows, "Memory", "bound to "+labelled("node", c.Mems))
 	}

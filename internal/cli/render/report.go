@@ -30,6 +30,7 @@ func Live(w io.Writer, r *status.Report, use measure.Use, style Style) error {
 	}
 	addHolders(p, r.Containers, use)
 	addSharers(p, r.Containers)
+	addSpans(p, r.Containers)
 	addPools(p, r.Pools, use)
 	addColocation(p, r.Colocation)
 	addTroubles(p, r)
@@ -78,7 +79,7 @@ func poolRow(pool status.Pool, mark span, use measure.Use) row {
 	return row{
 		mark,
 		plain.on(pool.Name),
-		plain.on(string(pool.Type)),
+		plain.on(poolType(pool)),
 		cpus,
 		percentUsed(use, pool.CPUs),
 		plain.on(strconv.Itoa(pool.Containers)),

@@ -48,6 +48,7 @@ func knownReport() *status.Report {
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0, 1), L3Caches: 2, Verified: true},
 			{State: status.Held, Exclusive: true, NUMANodes: bitset.Of(1), L3Caches: 1},
 		},
+		Locality: status.Locality{Widened: 5, Narrowed: 4, MovedInNode: 3, MovedAcrossNodes: 2, WaitingSeconds: 1.5},
 		Colocation: &status.Colocation{
 			CPUs: bitset.Of(0, 15, 31), ServicesMilliCPU: 1250, BatchMilliCPU: 500,
 			Offer:       &status.Offer{Amounts: workload.Amounts{MilliCPU: 750, Memory: 4096}},
@@ -95,6 +96,28 @@ func series(scraped string) (all []string) {
 		}
 	}
 	return all
+}
+
+func TestSpansAreCountedByPod(t *testing.T) {
+	narrow := &status.Span{Caches: bitset.Of(1), NUMANodes: bitset.Of(1)}
+	wide := &status.Span{Caches: bitset.Of(0, 1), NUMANodes: bitset.Of(0, 1)}
+	r := knownReport()
+	r.Containers = append(r.Containers,
+		status.Container{Pod: "tenant-a", Name: "app", Span: narrow},
+		status.Container{Pod: "tenant-a", Name: "logs", Span: narrow},
+		status.Container{Pod: "tenant-b", Name: "app", Span: wide})
+	got := scrapeOf(t, withPodSeries(r))
+	assert.Mentions(t, errors.New(got),
+		`corral_locality_pods{alignment="one_l3"} 1`,
+		`corral_locality_pods{alignment="one_node"} 0`,
+		`corral_locality_pods{alignment="multi_node"} 1`,
+		`corral_locality_spanned_caches 3`,
+		`corral_locality_changes_total{kind="widen"} 5`,
+		`corral_locality_changes_total{kind="narrow"} 4`,
+		`corral_locality_changes_total{kind="move_in_node"} 3`,
+		`corral_locality_changes_total{kind="move_across_nodes"} 2`,
+		`corral_locality_waiting_seconds_total 1.5`)
+	assert.Equal(t, "names a pod", strings.Contains(got, "tenant"), false)
 }
 
 func TestValues(t *testing.T) {

@@ -35,6 +35,7 @@ func (s sink) report(r *status.Report) {
 	}
 	s.pools(r)
 	s.colocation(r.Colocation)
+	s.locality(r)
 	s.containers(r.Containers)
 }
 
@@ -93,7 +94,7 @@ func (s sink) pool(p *status.Pool, nodes map[string]bitset.Set) {
 }
 
 func (s sink) containers(containers []status.Container) {
-	grants := map[string]int{"one_l3": 0, "one_node": 0, "multi_node": 0}
+	grants := noAlignments()
 	waiting := 0
 	unverified := 0
 	unrestartable := 0
@@ -101,14 +102,8 @@ func (s sink) containers(containers []status.Container) {
 		waiting += count(c.Waiting != "")
 		unverified += count(c.State == status.Running && !c.Verified)
 		unrestartable += count(c.RestartRefusal != nil)
-		switch {
-		case !c.Exclusive:
-		case c.NUMANodes.Len() > 1:
-			grants["multi_node"]++
-		case c.L3Caches > 1:
-			grants["one_node"]++
-		default:
-			grants["one_l3"]++
+		if c.Exclusive {
+			grants[alignmentOf(c.NUMANodes, c.L3Caches)]++
 		}
 	}
 	for alignment, n := range grants {
@@ -118,6 +113,22 @@ func (s sink) containers(containers []status.Container) {
 	s.gauge("unverified_containers", "Running containers whose placement corral has not read back from a cgroup.",
 		unverified)
 	s.gauge("unrestartable_containers", "Running containers that would be refused if they restarted now.", unrestartable)
+}
+
+func noAlignments() map[string]int {
+	return map[string]int{"one_l3": 0, "one_node": 0, "multi_node": 0}
+}
+
+// alignmentOf names the smallest part of the machine that holds some CPUs.
+func alignmentOf(nodes bitset.Set, caches int) string {
+	switch {
+	case nodes.Len() > 1:
+		return "multi_node"
+	case caches > 1:
+		return "one_node"
+	default:
+		return "one_l3"
+	}
 }
 
 // podSeries ties each container that has exclusive CPUs to its pod.

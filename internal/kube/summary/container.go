@@ -6,7 +6,7 @@ import (
 )
 
 // Container is one that has exclusive CPUs, waits for its place, or could not restart.
-// Its fields mean what those of status.Container do.
+// Its fields mean what those of status.Container do, but its CPUs leave out its pod's span.
 type Container struct {
 	status.Name
 	PodUID        string     `json:"podUID"`
@@ -53,7 +53,7 @@ func containerOf(c *status.Container) Container {
 		PodUID:         c.PodUID,
 		Held:           c.State == status.Held,
 		Pool:           c.Pool,
-		CPUs:           c.CPUs,
+		CPUs:           c.SteadyCPUs(),
 		ExclusiveCPUs:  c.ExclusiveCPUs,
 		Idle:           c.Idle,
 		PodCPUs:        c.PodCPUs,

@@ -75,6 +75,18 @@ func TestTimeAndOrdinaryPodsChangeNothing(t *testing.T) {
 	assert.Equal(t, "the summary", encoded(t, later), encoded(t, exampleReport()))
 }
 
+func TestSpansChangeNothing(t *testing.T) {
+	allowed := bitset.Of(0, 1, 6, 7)
+	spanning := func(cpus bitset.Set, why string) string {
+		report := exampleReport()
+		report.Locality.Narrowed = uint64(cpus.Len())
+		span := &status.Span{CPUs: cpus, Allowed: allowed, Why: why}
+		report.Containers = append(report.Containers, status.Container{Pod: "web", Waiting: "no room", CPUs: cpus, Span: span})
+		return encoded(t, report)
+	}
+	assert.Equal(t, "the summary", spanning(bitset.Of(0, 1), "narrowed"), spanning(allowed, "widened"))
+}
+
 func TestNoPodCanMakeItLargeOrHideAGrant(t *testing.T) {
 	report := exampleReport()
 	for i := range 5000 {
