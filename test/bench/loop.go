@@ -22,15 +22,23 @@ const (
 // measureLoop compares the daemon's CPU use with and without a colocation section, on real cgroups.
 func measureLoop(ctx context.Context, l *lab.Lab) ([]row, error) {
 	fmt.Fprintf(os.Stderr, "Starting %d containers, then measuring the control loop.\n", loopPods*loopPodSize)
-	batch, err := fillNode(ctx, l)
+	containers, err := fillNode(ctx, l, colocatedPod)
 	if err != nil {
 		return nil, err
 	}
-	without, err := daemonPercent(ctx, l, "", func() error { return nil })
+	plain, err := startColocated(ctx, l, "")
 	if err != nil {
 		return nil, err
 	}
-	with, err := daemonPercent(ctx, l, loopSection, func() error { return checkSuppressed(ctx, batch) })
+	without, err := daemonPercent(plain, func() error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	colocated, err := startColocated(ctx, l, loopSection)
+	if err != nil {
+		return nil, err
+	}
+	with, err := daemonPercent(colocated, func() error { return checkSuppressed(ctx, containers[0]) })
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +51,20 @@ func measureLoop(ctx context.Context, l *lab.Lab) ([]row, error) {
 	}}, nil
 }
 
-// fillNode starts the pods, and returns one reclaimed container.
-func fillNode(ctx context.Context, l *lab.Lab) (*lab.Container, error) {
+// A podMaker returns the nth pod of a node, and the resources of each of its containers.
+type podMaker func(n int) (lab.PodSpec, lab.Resources)
+
+// colocatedPod makes the first pods reclaimed. The others have a limit, as quota burst watches only those.
+func colocatedPod(n int) (lab.PodSpec, lab.Resources) {
+	if n < loopReclaimedPods {
+		return reclaimed(lab.PodSpec{BestEffort: true}), lab.Resources{}
+	}
+	resources := lab.Resources{Request: 2, Limit: lab.CPU}
+	return lab.PodSpec{Request: loopPodSize * resources.Request, Limit: loopPodSize * resources.Limit}, resources
+}
+
+// fillNode starts the pods, and returns one container of each.
+func fillNode(ctx context.Context, l *lab.Lab, makePod podMaker) ([]*lab.Container, error) {
 	const lanes = 4
 	last := make([]*lab.Container, loopPods)
 	errs := make([]error, loopPods)
@@ -52,22 +72,16 @@ func fillNode(ctx context.Context, l *lab.Lab) (*lab.Container, error) {
 	for lane := range lanes {
 		starting.Go(func() {
 			for n := lane; n < loopPods; n += lanes {
-				last[n], errs[n] = runLoopPod(ctx, l, n)
+				last[n], errs[n] = runLoopPod(ctx, l, n, makePod)
 			}
 		})
 	}
 	starting.Wait()
-	return last[0], errors.Join(errs...)
+	return last, errors.Join(errs...)
 }
 
-func runLoopPod(ctx context.Context, l *lab.Lab, n int) (c *lab.Container, err error) {
-	// Quota burst watches only services that have a limit.
-	resources := lab.Resources{Request: 2, Limit: lab.CPU}
-	spec := lab.PodSpec{Request: loopPodSize * resources.Request, Limit: loopPodSize * resources.Limit}
-	if n < loopReclaimedPods {
-		resources = lab.Resources{}
-		spec = reclaimed(lab.PodSpec{BestEffort: true})
-	}
+func runLoopPod(ctx context.Context, l *lab.Lab, n int, makePod podMaker) (c *lab.Container, err error) {
+	spec, resources := makePod(n)
 	spec.Name = fmt.Sprint("pod-", n)
 	pod, err := l.RunPod(ctx, spec)
 	for i := 0; i < loopPodSize && err == nil; i++ {
@@ -76,12 +90,8 @@ func runLoopPod(ctx context.Context, l *lab.Lab, n int) (c *lab.Container, err e
 	return c, err
 }
 
-// daemonPercent returns the share of one CPU that a corral uses once it has settled.
-func daemonPercent(ctx context.Context, l *lab.Lab, section string, check func() error) (float64, error) {
-	corral, err := startColocated(ctx, l, section)
-	if err != nil {
-		return 0, err
-	}
+// daemonPercent returns the share of one CPU that a corral uses once it has settled, and then stops it.
+func daemonPercent(corral *lab.Daemon, check func() error) (float64, error) {
 	time.Sleep(2500 * time.Millisecond)
 	before, beforeErr := cpuTime(corral.Pid())
 	time.Sleep(loopWindow)

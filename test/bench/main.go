@@ -25,7 +25,7 @@ type settings struct {
 func main() {
 	var s settings
 	flag.StringVar(&s.only, "only", "",
-		"run only the benchmarks that this lists, of start, wake, latency, suppress and loop")
+		"run only the benchmarks that this lists, of start, wake, latency, suppress, loop, widen and locality")
 	flag.IntVar(&s.neighbours, "neighbours", 100, "shared containers beside the exclusive one")
 	flag.IntVar(&s.rounds, "rounds", 9,
 		"turns that each variant of wake gets; those of latency get up to four times as many, and those of start six")
@@ -52,8 +52,10 @@ func run(ctx context.Context, s settings) error {
 		"latency":  func(l *lab.Lab) ([]row, error) { return measureLatency(ctx, l, s.rounds, s.work) },
 		"suppress": func(l *lab.Lab) ([]row, error) { return measureSuppression(ctx, l) },
 		"loop":     func(l *lab.Lab) ([]row, error) { return measureLoop(ctx, l) },
+		"widen":    func(l *lab.Lab) ([]row, error) { return measureWidening(ctx, l) },
+		"locality": func(l *lab.Lab) ([]row, error) { return measureLocalityLoop(ctx, l) },
 	}
-	names := strings.Split(cmp.Or(s.only, "start,wake,latency,suppress,loop"), ",")
+	names := strings.Split(cmp.Or(s.only, "start,wake,latency,suppress,loop,widen,locality"), ",")
 	for _, name := range names {
 		if benchmarks[name] == nil {
 			return fmt.Errorf("-only: no benchmark is named %q", name)

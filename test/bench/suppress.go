@@ -114,11 +114,7 @@ func (r reaction) gaveWay(hog burner, by string) (bool, error) {
 		quota, err := cgroup.QuotaOf(hog.pid)
 		return quota != cgroup.Unlimited && float64(quota)/cgroup.Period <= r.room, err
 	}
-	file, err := cgroup.CPUsFileOf(hog.pid)
-	if err != nil {
-		return false, err
-	}
-	cpus, err := cgroup.ReadCPUs(file)
+	cpus, err := cpusOf(hog.pid)
 	core := float64(r.host.Cores[0].Size())
 	return !cpus.IsEmpty() && float64(cpus.Size()) <= math.Ceil(r.room/core)*core, err
 }
