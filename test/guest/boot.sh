@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: boot.sh DIR COMMAND [QEMU FLAGS]
 # Boots the guest that DIR holds, runs a shell command in its /corral, and exits with that command's status.
-# The files below GUEST_PAYLOAD, by default DIR/payload, are laid over the guest's root.
+# The files below GUEST_PAYLOAD, by default DIR/payload, are laid over the guest's root. GUEST_PSI=1 turns PSI on.
 set -euo pipefail
 dir=$(realpath "$1")
 run=$(mktemp -d -t corral-guest-XXXXXX)
@@ -20,7 +20,7 @@ archive() { (cd "$1" && find . | "$dir/busybox" cpio -o -H newc -R 0:0 2>/dev/nu
 # The guest-only tests look for corral.guest. The rest saves emulated work:
 # fixed addresses keep translations valid, and the TSC is the only cheap clock.
 kernel=(corral.guest console=ttyS0 panic=-1 loglevel=4 mitigations=off nokaslr norandmaps tsc=reliable
-	init_on_alloc=0 audit=0 lsm=capability psi=0 nowatchdog numa_balancing=disable cryptomgr.notests
+	init_on_alloc=0 audit=0 lsm=capability "psi=${GUEST_PSI:-0}" nowatchdog numa_balancing=disable cryptomgr.notests
 	transparent_hugepage=never no_timer_check rcupdate.rcu_cpu_stall_suppress=1)
 
 # Without Intel as the vendor there is no SMT. One thread runs all CPUs: on two cores, a thread each took three times as long.

@@ -45,7 +45,7 @@ func (c *Cluster) boot(ctx context.Context) error {
 	if err := c.writePayload(); err != nil {
 		return err
 	}
-	qemu, err := c.Launch("guest", "env", "TMPDIR="+c.Dir, "GUEST_PAYLOAD="+c.Path(payloadDir),
+	qemu, err := c.Launch("guest", "env", "TMPDIR="+c.Dir, "GUEST_PAYLOAD="+c.Path(payloadDir), "GUEST_PSI=1",
 		filepath.Join(c.Repo, "test", "guest", "boot.sh"), c.opts.GuestDir, "sh join.sh",
 		"-netdev", "tap,id=lab,ifname=guest,script=no,downscript=no",
 		"-device", "virtio-net-pci,netdev=lab,romfile=",

@@ -35,7 +35,10 @@ type Setting struct {
 type Snapshot map[Setting]string
 
 // measuredFiles can be written, but say what the processes do, and not how they are set up.
-var measuredFiles = []string{"cgroup.procs", "cgroup.threads", "memory.peak", "memory.swap.peak"}
+var measuredFiles = []string{
+	"cgroup.procs", "cgroup.threads", "memory.peak", "memory.swap.peak",
+	"cpu.pressure", "io.pressure", "irq.pressure", "memory.pressure",
+}
 
 // measuredProperties are the same, or follow from other settings.
 var measuredProperties = []string{
