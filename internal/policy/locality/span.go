@@ -1,10 +1,21 @@
 package locality
 
-import "github.com/corral-nri/corral/internal/base/bitset"
+import (
+	"math"
+
+	"github.com/corral-nri/corral/internal/base/bitset"
+)
 
 // A Span is one pod's place, and what was seen of its demand. It is a value. The zero value is all that is allowed.
 type Span struct {
-	domains bitset.Set // whole, so that CPUs which return to the pool return to the pod
+	domains bitset.Set // whole, so that CPUs which return to the pool return to the pod; empty if it is wide
+	given   bitset.Set // the part of them that was allowed when they were last looked at
+	home    bitset.Set // its last set that was not widened, by which its memory probably lies
+	size    int        // the CPUs that it must not lose to a grant
+	limit   int64      // the pod's, when size was set
+
+	mean, peak float64 // of its use, in CPUs
+	pace
 }
 
 // Wide reports whether the pod is not confined, and so follows its pool.
@@ -12,11 +23,98 @@ func (s Span) Wide() bool { return s.domains.Empty() }
 
 // CPUs returns the pod's set. It reads the pod as it is now, so a pool that has shrunk or a resize that has happened
 // since the span was made adds domains at once, and needs no step.
-func (s Span) CPUs(pod *Pod) bitset.Set { return s.domains.And(pod.Allowed).PreferWithin(pod.Allowed).Or(pod.Allowed) }
+func (s Span) CPUs(pod *Pod) bitset.Set {
+	if s.Wide() {
+		return pod.Allowed
+	}
+	cpus := s.domains.And(pod.Allowed)
+	size := s.least(pod)
+	if cpus.Len() >= size {
+		return cpus
+	}
+	c := newChoice(pod, pod.Allowed, nil)
+	c.stayBy(s.domains)
+	c.keep(cpus)
+	c.hold(size)
+	return c.cpus
+}
 
-// Start returns the span of a pod in which a container is about to start. spans has those of all pods, and may have
-// an earlier one of this pod, which is then only widened.
-func Start(spans map[string]Span, pod *Pod) Span { return spans[pod.UID] }
+// least returns the fewest CPUs that will do for the pod as it is now.
+func (s Span) least(pod *Pod) int {
+	size := max(s.size, pod.requestedCPUs())
+	if s.limit > 0 && (pod.Limit == 0 || pod.Limit > s.limit) {
+		return max(size, pod.limitCPUs())
+	}
+	return size
+}
 
-// Adopt returns the span of a pod that was found running on some CPUs.
-func Adopt(pod *Pod, found bitset.Set) Span { return Span{domains: pod.Grid.whole(found)} }
+// confine gives the pod a set.
+func (s *Span) confine(pod *Pod, cpus bitset.Set) {
+	switch {
+	case cpus.Equal(pod.Allowed):
+		s.domains = bitset.Set{}
+	case s.Wide() || !cpus.Equal(s.given):
+		s.domains = pod.Grid.whole(cpus)
+	}
+	s.given = cpus
+	s.limit = pod.Limit
+}
+
+// Start returns the span of a pod in which a container is about to start. Programs size their thread pools then, so the
+// set holds the pod's limit. spans has those of all pods, and may have an earlier one of this pod, which is only widened.
+func Start(spans map[string]Span, pod *Pod) Span {
+	s, known := spans[pod.UID]
+	var had bitset.Set
+	if known {
+		had = s.CPUs(pod)
+	} else {
+		s.mean = inCPUs(pod.Request)
+	}
+	s.pace = pace{}
+	s.size = max(s.size, pod.limitCPUs())
+	if s.size >= pod.Allowed.Len() {
+		s.confine(pod, pod.Allowed)
+		return s
+	}
+	if had.Len() >= s.size {
+		s.confine(pod, had)
+		return s
+	}
+	others := make(loads, pod.Grid.size)
+	for uid, other := range spans {
+		if uid != pod.UID && !other.Wide() {
+			others.spread(other.given, load{use: other.mean, pods: 1})
+		}
+	}
+	c := newChoice(pod, pod.Allowed, others)
+	c.keep(had)
+	c.hold(max(s.size, pod.requestedCPUs()))
+	s.confine(pod, c.cpus)
+	if s.home.Empty() {
+		s.home = c.cpus
+	}
+	return s
+}
+
+// Adopt returns the span of a pod that was found running on some CPUs. Their number is all that is known of its demand.
+func Adopt(pod *Pod, found bitset.Set) Span {
+	s := Span{size: found.Len(), mean: inCPUs(pod.Request)}
+	if pod.Allowed.Within(pod.Grid.whole(found)) {
+		found = pod.Allowed
+	} else {
+		s.home = found
+	}
+	s.confine(pod, found)
+	return s
+}
+
+func (p *Pod) requestedCPUs() int { return max(1, wholeCPUs(p.Request)) }
+
+func (p *Pod) limitCPUs() int {
+	if p.Limit == 0 {
+		return math.MaxInt
+	}
+	return wholeCPUs(p.Limit)
+}
+
+func wholeCPUs(milliCPU int64) int { return int(math.Ceil(inCPUs(milliCPU))) }

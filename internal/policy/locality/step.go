@@ -1,11 +1,276 @@
 package locality
 
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/corral-nri/corral/internal/base/bitset"
+)
+
+// Shares of a set's or a domain's time.
+var (
+	fullShare    = 0.95 // from which threads must be waiting
+	crowdedShare = 0.8  // from which a pod leaves, and no other comes
+	roomyShare   = 0.7  // up to which a pod is narrowed or moved onto it
+)
+
+// Shares of a pod's time in which it waits for a CPU.
+var (
+	longWait  = 0.1
+	shortWait = 0.01
+)
+
+var (
+	// headroom is the size of a set over the pod's peak use.
+	headroom = 1.25
+	// peakDecay and meanWeight are for one step.
+	peakDecay  = 0.9
+	meanWeight = 0.05
+	// growth is the idle time that a widening looks for, over the pod's use.
+	growth = 2.0
+)
+
+// Numbers of steps.
+var (
+	blindSteps     = 3  // without a measurement, until a pod is wide
+	calmSteps      = 10 // without a widening or narrowing, until a pod is narrowed
+	crowdedSteps   = 3  // on a crowded set, until a pod moves within its NUMA node
+	leaveNodeSteps = 30 // and until it moves to another
+	regretSteps    = 2  // after a narrowing, within which a widening shows that it was wrong
+	mostRegrets    = 5  // each doubles calmSteps
+)
+
+// A pace counts the steps that a pod has spent in a condition.
+type pace struct {
+	blind, calm, crowded int
+	narrowed             bool // by its last change
+	regrets              int
+}
+
+// A round is one step's view of the machine.
+type round struct {
+	sample   *Sample
+	busy     loads      // as measured
+	expected loads      // with the pods' usual use, and the changes so far
+	relieved bitset.Set // the full sets from which a pod has been let out
+	counts   Counts
+}
+
+// A member is a pod in a round.
+type member struct {
+	*Pod
+	span Span
+	cpus bitset.Set
+	use  float64
+}
+
+func (m *member) load() load { return load{use: max(m.use, m.span.mean), pods: 1} }
+
 // Step runs one period. It changes nothing that it is given, and returns a span for exactly the pods that it is given.
 // A pod that the samples lack for a few steps in a row gets all that it is allowed.
 func Step(s State, pods []Pod, sample *Sample) State {
-	next := State{Spans: make(map[string]Span, len(pods)), Counts: s.Counts}
+	spans := make(map[string]Span, len(pods))
+	r := round{sample: sample, counts: s.Counts}
+	members := make([]member, 0, len(pods))
 	for i := range pods {
-		next.Spans[pods[i].UID] = s.Spans[pods[i].UID]
+		pod := &pods[i]
+		span := s.Spans[pod.UID]
+		use, measured := sample.Use[pod.UID]
+		if measured && len(sample.Busy) > 0 && !pod.Allowed.Empty() {
+			members = append(members, member{Pod: pod, span: span, cpus: span.CPUs(pod), use: inCPUs(use)})
+		} else {
+			spans[pod.UID] = r.unmeasured(span)
+		}
 	}
-	return next
+	r.weigh(members)
+	for _, m := range busiestFirst(members) {
+		r.follow(m)
+		spans[m.UID] = m.span
+	}
+	return State{Spans: spans, Counts: r.counts}
+}
+
+// busiestFirst is the order in which the fewest changes relieve a domain.
+func busiestFirst(members []member) []*member {
+	order := make([]*member, len(members))
+	for i := range members {
+		order[i] = &members[i]
+	}
+	slices.SortFunc(order, func(a, b *member) int {
+		if a.use != b.use {
+			return cmp.Compare(b.use, a.use)
+		}
+		return cmp.Compare(a.UID, b.UID)
+	})
+	return order
+}
+
+func (r *round) unmeasured(s Span) Span {
+	s.pace = pace{blind: s.blind + 1}
+	if s.blind >= blindSteps && !s.Wide() {
+		s.domains = bitset.Set{}
+		r.counts.Widened++
+	}
+	return s
+}
+
+// weigh works out the load on each CPU.
+func (r *round) weigh(members []member) {
+	size := 0
+	for i := range members {
+		size = max(size, members[i].Grid.size)
+	}
+	r.busy = make(loads, size)
+	if !r.sample.Filled.Empty() {
+		for i := range members {
+			r.busy.spread(members[i].cpus, load{use: members[i].use})
+		}
+	}
+	for cpu := range r.busy {
+		if !r.sample.Filled.Has(cpu) {
+			r.busy[cpu].use = r.sample.Busy[cpu]
+		}
+	}
+	r.expected = slices.Clone(r.busy)
+	for i := range members {
+		m := &members[i]
+		r.expected.spread(m.cpus, load{use: m.load().use - m.use, pods: 1})
+	}
+}
+
+// follow makes at most one change to a pod's set.
+func (r *round) follow(m *member) {
+	s := &m.span
+	own := m.load()
+	r.observe(m)
+	var change func(*member) bitset.Set
+	switch {
+	case m.cpus.Len() < m.Allowed.Len() && (r.waits(m) || m.cpus.Len() < s.size):
+		change = r.widen
+	case s.calm >= calmSteps<<s.regrets && m.Grid.Count(m.cpus) > 1:
+		change = r.narrow
+	case s.crowded > 0 && s.crowded%crowdedSteps == 0 && !m.cpus.Equal(m.Allowed):
+		change = r.move
+	default:
+		s.confine(m.Pod, m.cpus)
+		return
+	}
+	r.expected.spread(m.cpus, load{use: -own.use, pods: -own.pods})
+	cpus := change(m)
+	r.expected.spread(cpus, own)
+	s.confine(m.Pod, cpus)
+}
+
+// observe takes a sample into a pod's span.
+func (r *round) observe(m *member) {
+	s := &m.span
+	s.blind = 0
+	s.calm++
+	if m.Limit != s.limit {
+		s.calm = 0 // a resized pod gets time to use what it asked for
+	}
+	s.mean += meanWeight * (m.use - s.mean)
+	s.peak = max(m.use, s.peak*peakDecay)
+	wanted := min(int(math.Ceil(headroom*s.peak)), m.limitCPUs())
+	if s.calm < calmSteps {
+		wanted = max(wanted, min(s.least(m.Pod), m.cpus.Len()))
+	}
+	s.size = max(wanted, m.requestedCPUs())
+	s.crowded++
+	if r.busy.on(m.cpus).use < crowdedShare*float64(m.cpus.Len()) {
+		s.crowded = 0
+	}
+}
+
+// waits reports whether the pod lacks CPU time that more CPUs could give it.
+func (r *round) waits(m *member) bool {
+	if m.Limit > 0 && m.use >= fullShare*inCPUs(m.Limit) {
+		return false // for its quota
+	}
+	waiting, known := r.sample.Waiting[m.UID]
+	if known && (waiting >= longWait || waiting < shortWait) {
+		return waiting >= longWait
+	}
+	return r.busy.on(m.cpus).use >= fullShare*float64(m.cpus.Len()) && !m.cpus.Within(r.relieved)
+}
+
+// widen adds idle domains. How much the pod lacks cannot be measured, so it looks for a multiple of its use.
+func (r *round) widen(m *member) bitset.Set {
+	s := &m.span
+	c := newChoice(m.Pod, m.Allowed, r.expected)
+	c.keep(m.cpus)
+	if r.waits(m) {
+		found := c.takeBest(byPlace, hasRoom)
+		if found {
+			c.findIdle(min(growth*m.use, float64(m.limitCPUs())))
+			r.relieved = r.relieved.Or(m.cpus)
+		} else if m.use < inCPUs(m.Request) {
+			// No CPU idles, but its weight wins it more time on more of them.
+			c.takeBest(byPlace, anyOption)
+		}
+	}
+	c.hold(s.size)
+	if s.narrowed && s.calm <= regretSteps {
+		s.regrets = min(s.regrets+1, mostRegrets)
+	}
+	s.pace = pace{regrets: s.regrets}
+	if !c.cpus.Equal(m.cpus) {
+		r.counts.Widened++
+	}
+	return c.cpus
+}
+
+// narrow keeps those of the pod's domains that hold its peak with room to spare.
+func (r *round) narrow(m *member) bitset.Set {
+	s := &m.span
+	s.calm = 0
+	if s.narrowed {
+		s.regrets = 0
+	}
+	s.narrowed = false
+	if r.sample.Waiting[m.UID] >= longWait {
+		return m.cpus
+	}
+	c := newChoice(m.Pod, m.cpus, r.expected)
+	c.stayBy(s.home)
+	c.hold(s.size)
+	for len(c.options) > 0 && c.use+s.peak > roomyShare*float64(c.cpus.Len()) {
+		c.takeBest(byPlace, anyOption)
+	}
+	if !c.cpus.Equal(m.cpus) {
+		s.narrowed = true
+		s.home = c.cpus
+		r.counts.Narrowed++
+	}
+	return c.cpus
+}
+
+// move trades the pod's most crowded domain for one that has room for the pod's part of the work there.
+func (r *round) move(m *member) bitset.Set {
+	s := &m.span
+	held := newChoice(m.Pod, m.cpus, r.expected).options
+	worst := slices.MaxFunc(held, func(a, b option) int { return cmp.Compare(a.rank, b.rank) })
+	part := m.load().use * float64(worst.size) / float64(m.cpus.Len())
+	if worst.use+part < crowdedShare*float64(worst.size) {
+		return m.cpus // others have left in this round
+	}
+	c := newChoice(m.Pod, m.Allowed.Minus(worst.cpus), r.expected)
+	c.stayBy(m.cpus)
+	c.keep(m.cpus)
+	missing := s.size - c.cpus.Len()
+	suits := func(o *option) bool {
+		return o.size >= missing && o.use+part <= roomyShare*float64(o.size) && (o.near || !worst.near)
+	}
+	switch {
+	case c.takeBest(byPlace, func(o *option) bool { return o.node == worst.node && suits(o) }):
+		r.counts.MovedInNode++
+	case s.crowded >= leaveNodeSteps && c.takeBest(byPlace, suits):
+		r.counts.MovedAcrossNodes++
+	default:
+		return m.cpus
+	}
+	s.crowded = 0
+	s.home = c.cpus
+	return c.cpus
 }
