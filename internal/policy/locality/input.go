@@ -42,11 +42,13 @@ type State struct {
 	Counts Counts
 }
 
-// Counts are the changes that Step has made to pods' sets.
+// Counts are what Step has done and seen since the start.
 type Counts struct {
 	Widened, Narrowed int64
 	// MovedInNode and MovedAcrossNodes count the pods that left a crowded domain for another.
 	MovedInNode, MovedAcrossNodes int64
+	// Waited sums the time in which pods waited for a CPU, as far as the kernel says.
+	Waited time.Duration
 }
 
 func inCPUs(milliCPU int64) float64 { return float64(milliCPU) / 1000 }

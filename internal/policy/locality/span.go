@@ -8,6 +8,11 @@ import (
 
 // A Span is one pod's place, and what was seen of its demand. It is a value. The zero value is all that is allowed.
 type Span struct {
+	Reason Reason
+	// Use and Waiting are from the last sample, in its units. They are 0 where it lacked them.
+	Use     int64
+	Waiting float64
+
 	domains bitset.Set // whole, so that CPUs which return to the pool return to the pod; empty if it is wide
 	given   bitset.Set // the part of them that was allowed when they were last looked at
 	home    bitset.Set // its last set that was not widened, by which its memory probably lies
@@ -17,6 +22,19 @@ type Span struct {
 	mean, peak float64 // of its use, in CPUs
 	pace
 }
+
+// A Reason says why a pod has its set.
+type Reason string
+
+// The reasons.
+const (
+	Started    Reason = "started" // it holds the pod's limit, or is wide for want of one
+	Adopted    Reason = "adopted"
+	Widened    Reason = "widened"
+	Narrowed   Reason = "narrowed"
+	Moved      Reason = "moved"
+	Unmeasured Reason = "unmeasured" // it is wide, since the measurements have stopped
+)
 
 // Wide reports whether the pod is not confined, and so follows its pool.
 func (s Span) Wide() bool { return s.domains.Empty() }
@@ -36,6 +54,9 @@ func (s Span) CPUs(pod *Pod) bitset.Set {
 	c.stayBy(s.domains)
 	c.keep(cpus)
 	c.hold(size)
+	if c.cpus.Len() < size {
+		return pod.Allowed
+	}
 	return c.cpus
 }
 
@@ -50,10 +71,8 @@ func (s Span) least(pod *Pod) int {
 
 // confine gives the pod a set.
 func (s *Span) confine(pod *Pod, cpus bitset.Set) {
-	switch {
-	case cpus.Equal(pod.Allowed):
-		s.domains = bitset.Set{}
-	case s.Wide() || !cpus.Equal(s.given):
+	s.domains = bitset.Set{}
+	if !cpus.Equal(pod.Allowed) {
 		s.domains = pod.Grid.whole(cpus)
 	}
 	s.given = cpus
@@ -70,6 +89,7 @@ func Start(spans map[string]Span, pod *Pod) Span {
 	} else {
 		s.mean = inCPUs(pod.Request)
 	}
+	s.Reason = Started
 	s.pace = pace{}
 	s.size = max(s.size, pod.limitCPUs())
 	if s.size >= pod.Allowed.Len() {
@@ -98,7 +118,7 @@ func Start(spans map[string]Span, pod *Pod) Span {
 
 // Adopt returns the span of a pod that was found running on some CPUs. Their number is all that is known of its demand.
 func Adopt(pod *Pod, found bitset.Set) Span {
-	s := Span{size: found.Len(), mean: inCPUs(pod.Request)}
+	s := Span{Reason: Adopted, size: found.Len(), mean: inCPUs(pod.Request)}
 	if pod.Allowed.Within(pod.Grid.whole(found)) {
 		found = pod.Allowed
 	} else {

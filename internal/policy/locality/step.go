@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/corral-nri/corral/internal/base/bitset"
 )
@@ -108,10 +109,16 @@ func busiestFirst(members []member) []*member {
 
 func (r *round) unmeasured(s Span) Span {
 	s.pace = pace{blind: s.blind + 1}
-	if s.blind >= blindSteps && !s.Wide() {
-		s.domains = bitset.Set{}
+	s.Use = 0
+	s.Waiting = 0
+	if s.blind < blindSteps {
+		return s
+	}
+	if !s.Wide() {
 		r.counts.Widened++
 	}
+	s.domains = bitset.Set{}
+	s.Reason = Unmeasured
 	return s
 }
 
@@ -165,6 +172,12 @@ func (r *round) follow(m *member) {
 // observe takes a sample into a pod's span.
 func (r *round) observe(m *member) {
 	s := &m.span
+	s.Use = r.sample.Use[m.UID]
+	s.Waiting = r.sample.Waiting[m.UID]
+	r.counts.Waited += time.Duration(s.Waiting * float64(Period))
+	if s.Reason == Unmeasured {
+		s.Reason = Widened
+	}
 	s.blind = 0
 	s.calm++
 	if m.Limit != s.limit {
@@ -216,6 +229,7 @@ func (r *round) widen(m *member) bitset.Set {
 	}
 	s.pace = pace{regrets: s.regrets}
 	if !c.cpus.Equal(m.cpus) {
+		s.Reason = Widened
 		r.counts.Widened++
 	}
 	return c.cpus
@@ -229,7 +243,7 @@ func (r *round) narrow(m *member) bitset.Set {
 		s.regrets = 0
 	}
 	s.narrowed = false
-	if r.sample.Waiting[m.UID] >= longWait {
+	if s.Waiting >= longWait {
 		return m.cpus
 	}
 	c := newChoice(m.Pod, m.cpus, r.expected)
@@ -239,6 +253,7 @@ func (r *round) narrow(m *member) bitset.Set {
 		c.takeBest(byPlace, anyOption)
 	}
 	if !c.cpus.Equal(m.cpus) {
+		s.Reason = Narrowed
 		s.narrowed = true
 		s.home = c.cpus
 		r.counts.Narrowed++
@@ -250,6 +265,9 @@ func (r *round) narrow(m *member) bitset.Set {
 func (r *round) move(m *member) bitset.Set {
 	s := &m.span
 	held := newChoice(m.Pod, m.cpus, r.expected).options
+	if len(held) == 0 {
+		return m.cpus
+	}
 	worst := slices.MaxFunc(held, func(a, b option) int { return cmp.Compare(a.rank, b.rank) })
 	part := m.load().use * float64(worst.size) / float64(m.cpus.Len())
 	if worst.use+part < crowdedShare*float64(worst.size) {
@@ -270,6 +288,7 @@ func (r *round) move(m *member) bitset.Set {
 	default:
 		return m.cpus
 	}
+	s.Reason = Moved
 	s.crowded = 0
 	s.home = c.cpus
 	return c.cpus
