@@ -35,6 +35,7 @@ type candidates struct {
 	paidFor  bitset.Set // already held, so they cost nothing
 	borrowed bitset.Set // the shared pool's
 	limit    cost
+	floors   []nodeFloor
 
 	earlier, remembered   bitset.Set // CPUs to prefer, and to avoid
 	podNodes, deviceNodes bitset.Set // by index

@@ -2,14 +2,17 @@ package allocator
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/bitset"
 )
 
 // A demand is the CPU requests that a shared pool must cover.
 type demand struct {
 	pool  string
 	milli int64
+	nodes bitset.Set // the NUMA nodes that its containers are bound to, if any
 }
 
 // A load is all about one running container that its pod's demand depends on.
@@ -19,6 +22,7 @@ type load struct {
 	showsFigure bool // its request is its pod's CPU figure
 	cpus        int64
 	podHeld     bool
+	nodes       bitset.Set // that it is bound to in the shared pool
 }
 
 func loadOf(r *Request, holder Holder, cpus int, sharedPool string) load {
@@ -31,14 +35,20 @@ func loadOf(r *Request, holder Holder, cpus int, sharedPool string) load {
 	}
 }
 
-func (g *Grant) load() load { return loadOf(&g.request, g.holder, g.cpus.Len(), g.sharedPool) }
+func (g *Grant) load() load {
+	l := loadOf(&g.request, g.holder, g.cpus.Len(), g.sharedPool)
+	if !g.Exclusive() {
+		l.nodes = g.nodes
+	}
+	return l
+}
 
 // ownDemand is what a container's exclusive CPUs leave of its request, if that is its own.
 func (l load) ownDemand() demand {
 	if l.pool == "" || l.showsFigure {
 		return demand{}
 	}
-	return demand{pool: l.pool, milli: max(0, l.milli-1000*l.cpus)}
+	return demand{pool: l.pool, milli: max(0, l.milli-1000*l.cpus), nodes: l.nodes}
 }
 
 // A podLoad sums the loads of a pod, so that the containers that show its figure count once. It is immutable.
@@ -51,6 +61,7 @@ type podLoad struct {
 	podUsers int64 // how many use the pod's holding
 	podCPUs  int64
 	pools    map[string]int64 // how many run on each shared pool
+	nodes    sums[int]        // how many are bound to each NUMA node
 }
 
 // plus adds a load or, with a sign of -1, takes it away.
@@ -76,6 +87,10 @@ func (p podLoad) plus(l load, sign int64) podLoad {
 		}
 		p.pools = pools
 	}
+	p.nodes = slices.Clone(p.nodes)
+	for node := range l.nodes.All() {
+		p.nodes.add(node, sign)
+	}
 	return p
 }
 
@@ -95,7 +110,11 @@ func (p podLoad) demand() demand {
 	if p.podUsers > 0 {
 		held += p.podCPUs
 	}
-	return demand{pool: p.chargedPool(), milli: max(0, p.figure-p.otherMilli-1000*held)}
+	d := demand{pool: p.chargedPool(), milli: max(0, p.figure-p.otherMilli-1000*held)}
+	for _, node := range p.nodes {
+		d.nodes = d.nodes.Or(bitset.Of(node.key))
+	}
+	return d
 }
 
 // chargedPool is the one that bears the figure, if its containers run on several: "shared", or the first by name.
@@ -133,23 +152,42 @@ func (a *Allocator) sharedDemand() int64 {
 	return sum
 }
 
-// sharedDemandAfter is the shared demand once a bid is met.
-func (a *Allocator) sharedDemandAfter(b *bid) int64 {
-	l := a.layout
-	r := b.request
+// A shift is the demands that a container's new load ends, and those that it begins: its own, and its pod's.
+type shift struct{ from, to [2]demand }
+
+func (a *Allocator) shiftTo(r *Request, after load) shift {
 	p := a.pod(r.PodUID)
-	sum := a.sharedDemand() - l.onSharedCPUs(p.load.demand())
+	var before load
 	podLoad := p.load.withFigureOf(r)
 	if g := p.grants[r.Container]; g != nil {
-		sum -= l.onSharedCPUs(g.load().ownDemand())
-		podLoad = podLoad.plus(g.load(), -1)
+		before = g.load()
+		podLoad = podLoad.plus(before, -1)
 	}
-	load := loadOf(r, b.holder, r.CPUs, r.Shared)
-	podLoad = podLoad.plus(load, 1)
-	return sum + l.onSharedCPUs(load.ownDemand()) + l.onSharedCPUs(podLoad.demand())
+	return shift{
+		from: [2]demand{before.ownDemand(), p.load.demand()},
+		to:   [2]demand{after.ownDemand(), podLoad.plus(after, 1).demand()},
+	}
+}
+
+// shiftOf is that of meeting a bid.
+func (a *Allocator) shiftOf(b *bid) shift {
+	r := b.request
+	return a.shiftTo(r, loadOf(r, b.holder, r.CPUs, r.Shared))
+}
+
+// sharedDemandAfter is the shared demand after a shift.
+func (a *Allocator) sharedDemandAfter(s shift) int64 {
+	sum := a.sharedDemand()
+	for i := range s.from {
+		sum += a.layout.onSharedCPUs(s.to[i]) - a.layout.onSharedCPUs(s.from[i])
+	}
+	return sum
 }
 
 // sharedFloor is the number of CPUs that borrowers must leave for a demand.
 func (l *Layout) sharedFloor(milli int64) int {
-	return max(1, l.shared.Min, int((milli+999)/1000))
+	return max(1, l.shared.Min, cpusFor(milli))
 }
+
+// cpusFor rounds a demand up to whole CPUs.
+func cpusFor(milli int64) int { return int((milli + 999) / 1000) }

@@ -6,10 +6,10 @@ import (
 	"github.com/corral-nri/corral/config"
 )
 
-// Explain says, in sentences, why an exclusive grant is as it is.
+// Explain says, in sentences, why an exclusive or a bound grant is as it is.
 func (g *Grant) Explain() []string {
 	if !g.Exclusive() {
-		return nil
+		return g.explainDomain()
 	}
 	why := []string{g.explainChoice()}
 	if g.InSet() {

@@ -68,6 +68,9 @@ func (a *Allocator) Reserve(r Request, cpus, idleSiblings bitset.Set) {
 	a.noteFigures(&r)
 }
 
+// ReserveOn records that a shared container is bound to some NUMA nodes, and checks nothing.
+func (a *Allocator) ReserveOn(r Request, nodes bitset.Set) { a.useSharedPool(a.boundGrant(&r, nodes)) }
+
 // Slack is how many thousandths of a CPU the shared pool has above its floor. Below 0, nothing can borrow from it.
 func (a *Allocator) Slack() int64 {
 	shared := a.layout.shared

@@ -65,6 +65,12 @@ func (l *Layout) WholeCores(cpus bitset.Set) bitset.Set { return l.hw.wholeCores
 // CPUsOn returns the CPUs of some NUMA nodes.
 func (l *Layout) CPUsOn(nodes bitset.Set) bitset.Set { return l.hw.cpusOn(nodes) }
 
+// NodesOf returns the NUMA nodes of some CPUs.
+func (l *Layout) NodesOf(cpus bitset.Set) bitset.Set {
+	nodes, _ := l.hw.span(cpus)
+	return l.hw.nodeIDs(nodes)
+}
+
 // Prefer returns the best aligned count of the available CPUs, kept among them,
 // for a choice that is the kubelet's to make.
 func (l *Layout) Prefer(available, kept bitset.Set, count int) (bitset.Set, bool) {

@@ -13,7 +13,7 @@ func (l *Layout) DoubtDefaults(find func(name string) (node int, err error)) con
 	var problems config.Problems
 	for i := range l.config.Pools {
 		p := l.pools[l.config.Pools[i].Name]
-		if p.grantable.Empty() {
+		if l.usable(p).Empty() {
 			continue // it has a warning of its own
 		}
 		for _, doubt := range []string{l.doubtDevice(p, find), l.doubtKinds(p)} {
@@ -26,6 +26,14 @@ func (l *Layout) DoubtDefaults(find func(name string) (node int, err error)) con
 	return problems
 }
 
+// usable returns the CPUs that a pool's containers can run on.
+func (l *Layout) usable(p *pool) bitset.Set {
+	if p.Type == config.Shared {
+		return l.source(p)
+	}
+	return p.grantable
+}
+
 func (l *Layout) doubtDevice(p *pool, find func(name string) (int, error)) string {
 	near := p.Defaults.Near
 	if near == "" {
@@ -33,16 +41,20 @@ func (l *Layout) doubtDevice(p *pool, find func(name string) (int, error)) strin
 	}
 	node, err := find(near)
 	_, hasOneNode := l.machine.OnlyNode()
+	condition, remedy := "numa: device", "use numa: prefer"
+	if p.Type == config.Shared {
+		condition, remedy = "near is a condition in a shared pool", "remove near"
+	}
 	switch {
 	case err != nil:
 		return fmt.Sprintf("near: %v", err)
-	case p.Defaults.NUMA != config.NUMADevice || hasOneNode:
+	case p.Type != config.Shared && p.Defaults.NUMA != config.NUMADevice || hasOneNode:
 		return ""
 	case node < 0:
-		return fmt.Sprintf("numa: device, but %q is not on one NUMA node; name another, or use numa: prefer", near)
-	case !l.hw.cpusOn(bitset.Of(node)).Intersects(p.grantable):
-		return fmt.Sprintf("numa: device, but %q is on NUMA node %d, where the pool has no CPU; "+
-			"move the pool there, or use numa: prefer", near, node)
+		return fmt.Sprintf("%s, but %q is not on one NUMA node; name another, or %s", condition, near, remedy)
+	case !l.hw.cpusOn(bitset.Of(node)).Intersects(l.usable(p)):
+		return fmt.Sprintf("%s, but %q is on NUMA node %d, where the pool has no CPU; move the pool there, or %s",
+			condition, near, node, remedy)
 	}
 	return ""
 }

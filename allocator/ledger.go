@@ -17,6 +17,7 @@ type ledger struct {
 	running tally            // the CPUs in use
 	unused  tally            // the CPUs that are kept or remembered
 	demand  map[string]int64 // millicores, by shared pool
+	domains domainDemand     // the part of that which is bound to NUMA nodes
 	version uint64
 
 	promised map[topology.PageKey]int64 // bytes, ordinary memory included
@@ -63,6 +64,7 @@ func (l *ledger) fork() ledger {
 		running:  l.running.clone(),
 		unused:   l.unused.clone(),
 		demand:   maps.Clone(l.demand),
+		domains:  slices.Clone(l.domains),
 		promised: maps.Clone(l.promised),
 		version:  l.version,
 	}
@@ -198,6 +200,7 @@ func (l *ledger) addDemand(d demand, sign int64) {
 	if d.milli == 0 {
 		return
 	}
+	l.domains.add(d, sign)
 	l.demand[d.pool] += sign * d.milli
 	if l.demand[d.pool] == 0 {
 		delete(l.demand, d.pool)

@@ -52,7 +52,15 @@ func (a *Allocator) placeShared(r *Request) *Refusal {
 	if p.Type == config.Exclusive {
 		return refuse(BadRequest, "pool %q is exclusive, and needs a count of CPUs", r.Pool)
 	}
-	a.useSharedPool(a.share(r))
+	if !r.Confined() {
+		a.useSharedPool(a.share(r))
+		return nil
+	}
+	g, refusal := a.confine(r, p)
+	if refusal != nil {
+		return refusal
+	}
+	a.useSharedPool(g)
 	return nil
 }
 

@@ -322,6 +322,9 @@ func (s *scenario) describe(g *allocator.Grant) string {
 	if !g.IdleSiblings().Empty() {
 		text += " idle=" + g.IdleSiblings().String()
 	}
+	if r := g.Request(); r.Confined() {
+		text += " on=" + g.Nodes().String()
+	}
 	if !g.Mems().Empty() {
 		text += " mems=" + g.Mems().String()
 	}

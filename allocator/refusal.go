@@ -97,6 +97,10 @@ func (a *Allocator) findCause(b *bid, p *pool, c *candidates) (Reason, string) {
 	if lifted.reach(r.CPUs) {
 		return SharedFloor, a.describeFloor(b, c)
 	}
+	lifted.floors = nil
+	if c.floors != nil && lifted.reach(r.CPUs) {
+		return SharedFloor, c.describeFloors()
+	}
 	lifted.NUMA = config.NUMAPrefer
 	if r.NUMA != config.NUMAPrefer && lifted.reach(r.CPUs) {
 		if r.NUMA == config.NUMASingle {
@@ -149,7 +153,7 @@ func (c *candidates) listFits(count, largest int) []string {
 }
 
 func (a *Allocator) describeFloor(b *bid, c *candidates) string {
-	milli := a.sharedDemandAfter(b)
+	milli := a.sharedDemandAfter(a.shiftOf(b))
 	floor := a.layout.sharedFloor(milli)
 	why := "it may never be empty"
 	if int64(floor-1)*1000 < milli {

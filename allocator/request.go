@@ -125,6 +125,12 @@ func (r *Request) OwnCPUs() int {
 	return r.Slice
 }
 
+// Confined reports whether a shared container must stay on some NUMA nodes, by the option numa or near.
+func (r *Request) Confined() bool { return r.CPUs <= 0 && r.Confines() }
+
+// ChoosesNode reports whether the allocator picks a shared container's NUMA nodes. Nodes can name its earlier choice.
+func (r *Request) ChoosesNode() bool { return r.OneNode || r.Confined() }
+
 // holder returns who is to hold the CPUs of a request.
 func (r *Request) holder() Holder {
 	if r.Scope == ContainerScope || !r.Fixed.Empty() {

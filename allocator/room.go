@@ -42,14 +42,13 @@ func (a *Allocator) Rooms() map[string]Room {
 
 // A survey is the work that the rooms of several pools have in common.
 type survey struct {
-	allocator    *Allocator
-	sharedDemand int64
-	heldByPool   map[string]bitset.Set
-	borrowers    map[int]Room // by maxPerNamespace, the only limit in which they differ
+	allocator  *Allocator
+	heldByPool map[string]bitset.Set
+	borrowers  map[int]Room // by maxPerNamespace, the only limit in which they differ
 }
 
 func (a *Allocator) newSurvey() *survey {
-	return &survey{allocator: a, sharedDemand: a.sharedDemand(), heldByPool: a.HeldByPool(), borrowers: map[int]Room{}}
+	return &survey{allocator: a, heldByPool: a.HeldByPool(), borrowers: map[int]Room{}}
 }
 
 func (s *survey) room(p *pool) Room {
@@ -72,7 +71,7 @@ func (s *survey) room(p *pool) Room {
 // search finds what an exclusive pool has for a namespace that holds nothing.
 func (s *survey) search(p *pool) Room {
 	a := s.allocator
-	c := a.poolCandidates(p, a.held.set, a.held.set, s.sharedDemand)
+	c := a.poolCandidates(p, a.held.set, a.held.set, shift{})
 	if p.MaxPerNamespace > 0 {
 		c.limit.held = p.MaxPerNamespace
 	}

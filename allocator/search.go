@@ -55,6 +55,7 @@ func newSearch(c *candidates) *search {
 			s.units[i].cost = cost{} // its cache's price covers it
 		}
 	}
+	s.keepFloors()
 	if c.NUMA == config.NUMASingle && !c.kept.Empty() {
 		return s.onNodes(s.keptNodes)
 	}

@@ -44,9 +44,8 @@ func (a *Allocator) awayFromHeldCores(cpus bitset.Set) bitset.Set {
 
 // share works out the grant of a request for a pool that is not exclusive.
 func (a *Allocator) share(r *Request) *Grant {
-	g := sharedGrant(r, r.Pool)
 	if !r.OneNode && r.Nodes.Empty() {
-		return g
+		return sharedGrant(r, r.Pool)
 	}
 	hw := a.layout.hw
 	cpus := a.CPUsOf(r.Pool)
@@ -57,7 +56,13 @@ func (a *Allocator) share(r *Request) *Grant {
 	if nodes.Empty() && r.OneNode {
 		nodes = a.roomiestNode(r, cpus)
 	}
-	g.nodes = hw.nodeIDs(nodes)
+	return a.boundGrant(r, hw.nodeIDs(nodes))
+}
+
+// boundGrant returns the grant of a shared container on some NUMA nodes.
+func (a *Allocator) boundGrant(r *Request, nodes bitset.Set) *Grant {
+	g := sharedGrant(r, r.Pool)
+	g.nodes = nodes
 	if r.OneNode {
 		g.binding = a.bindMemory(g)
 	}
@@ -69,7 +74,7 @@ func (a *Allocator) podsNode(podUID string, cpus bitset.Set) bitset.Set {
 	hw := a.layout.hw
 	var first *Grant // by name, so that the order of the map does not decide
 	for name, g := range a.pod(podUID).grants {
-		if !g.request.OneNode || !hw.cpusOn(g.nodes).Intersects(cpus) {
+		if !g.request.ChoosesNode() || !hw.cpusOn(g.nodes).Intersects(cpus) {
 			continue
 		}
 		if first == nil || name < first.request.Container {
@@ -89,7 +94,7 @@ func (a *Allocator) roomiestNode(r *Request, cpus bitset.Set) bitset.Set {
 	bound := map[int]int64{}
 	for _, p := range a.pods {
 		for _, g := range p.grants {
-			if g.request.OneNode && g.request.Pool == r.Pool {
+			if g.request.ChoosesNode() && g.request.Pool == r.Pool {
 				bound[g.nodes.First()] += max(g.request.MilliCPU, 1)
 			}
 		}

@@ -119,7 +119,7 @@ func (a *Allocator) candidatesFor(b *bid, p *pool) *candidates {
 	if b.before != nil && b.before.phase == keptForPod {
 		paidFor = a.held.without(b.before.held()) // it is about to be replaced, so it counts against no limit
 	}
-	c := a.poolCandidates(p, a.held.without(own.reusable...), paidFor, a.sharedDemandAfter(b))
+	c := a.poolCandidates(p, a.held.without(own.reusable...), paidFor, a.shiftOf(b))
 	c.Placement = r.Placement
 	c.kept = own.kept
 	c.free = c.free.Minus(own.kept)
@@ -136,10 +136,10 @@ func (a *Allocator) candidatesFor(b *bid, p *pool) *candidates {
 }
 
 // poolCandidates gathers what a pool has beside the CPUs that are taken, whoever asks.
-func (a *Allocator) poolCandidates(p *pool, taken, paidFor bitset.Set, sharedDemand int64) *candidates {
+func (a *Allocator) poolCandidates(p *pool, taken, paidFor bitset.Set, s shift) *candidates {
 	l := a.layout
-	lendable := l.shared.cpus.Minus(paidFor).Len() - l.sharedFloor(sharedDemand)
-	return &candidates{
+	lendable := l.shared.cpus.Minus(paidFor).Len() - l.sharedFloor(a.sharedDemandAfter(s))
+	c := &candidates{
 		hw:         l.hw,
 		free:       p.grantable.Minus(taken),
 		holdable:   p.holdable.Minus(taken),
@@ -149,6 +149,8 @@ func (a *Allocator) poolCandidates(p *pool, taken, paidFor bitset.Set, sharedDem
 		limit:      cost{borrowed: max(0, lendable), held: unlimited.held},
 		remembered: a.unused.set,
 	}
+	c.setFloors(l, a.domains.after(s))
+	return c
 }
 
 // A stake is what a bidder's pod has already.

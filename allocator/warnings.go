@@ -26,6 +26,9 @@ func (a *Allocator) warningsOf(g *Grant) []string {
 	if warning := a.layout.warningOfMemory(g); warning != "" {
 		list = append(list, warning)
 	}
+	if warning := a.warningOfDomain(g); warning != "" {
+		list = append(list, warning)
+	}
 	if g.InSet() && !g.HasSlice() && !g.Exclusive() && g.request.MilliCPU > 0 {
 		list = append(list, "it runs in a shared pool, because the containers with whole requests have all of "+
 			"its pod's set; to keep it in the set, raise cpus:, or remove that option")

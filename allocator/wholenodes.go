@@ -25,6 +25,9 @@ func (a *Allocator) takeWholeNodes(b *bid, p *pool, c *candidates) (extent, *Ref
 	fewest := len(free) + 1
 	reason := NUMA
 	cause := "too few NUMA nodes are wholly free"
+	if c.floors != nil {
+		cause += ", and " + c.describeFloors()
+	}
 	if p.whyEmpty != "" {
 		reason = NoRoom
 		cause = "the pool is empty, because " + p.whyEmpty
@@ -67,7 +70,8 @@ func (l *Layout) freeNodes(p *pool, c *candidates) []bitset.Set {
 			continue
 		}
 		cpus := node.And(p.grantable)
-		if !cpus.Empty() && cpus.Within(available) && l.hw.wholeCores(cpus).Within(c.holdable) {
+		cores := l.hw.wholeCores(cpus)
+		if !cpus.Empty() && cpus.Within(available) && cores.Within(c.holdable) && c.canLend(c.floors, cores) {
 			free = append(free, cpus)
 		}
 	}

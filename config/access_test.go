@@ -75,7 +75,7 @@ func TestBadAccessKeys(t *testing.T) {
 	for _, bad := range []badFile{
 		{"dialects: [katalist]", `did you mean "katalyst"?`},
 		{"pools: {a: {type: exclusive, allow: [nuna]}}", `did you mean "numa"?`},
-		{"pools: {a: {type: shared, allow: [numa]}}", "only for exclusive pools"},
+		{"pools: {a: {type: shared, allow: [smt]}}", "only for exclusive pools"},
 		{"pools: {a: {type: exclusive, namespaces: ['team-[a']}}", "is not a namespace"},
 		{"pools: {a: {type: exclusive, namespaces: []}}", "disabled: true closes a pool"},
 		{"pools: {a: {type: exclusive, count: 2, counted: false}}", "always counted"},

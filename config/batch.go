@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -25,4 +26,18 @@ func namesBatchResource(pool string) bool {
 // Converts reports whether some pool has its pods' requests turned into batch resources.
 func (c *Config) Converts() bool {
 	return slices.ContainsFunc(c.Pools, func(pool Pool) bool { return pool.Convert })
+}
+
+// unofferedPools warns of each pool that converts its pods' requests to resources which the file does not offer.
+func (c *Config) unofferedPools() Problems {
+	var problems Problems
+	for i := range c.Pools {
+		pool := &c.Pools[i]
+		if pool.Convert && c.Colocation.Offer == nil {
+			message := fmt.Sprintf("pool %q has convert: true, but the file offers no batch resources, so its pods "+
+				"stay Pending unless Koordinator's settings make an offer; add colocation: {offer: {}}", pool.Name)
+			problems = append(problems, Problem{Line: pool.Line, Message: message, Warning: true})
+		}
+	}
+	return problems
 }

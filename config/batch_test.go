@@ -19,3 +19,15 @@ func TestOnlyAReclaimedPoolConvertsAndNoneIsNamedAsABatchResource(t *testing.T) 
 		assert.Equal(t, pools+": "+got, strings.Contains(got, want), true)
 	}
 }
+
+func TestAPoolThatConvertsWithoutAnOfferGetsAWarning(t *testing.T) {
+	const pools = "pools:\n  batch: {type: reclaimed, convert: true}\n"
+	_, problems := Parse([]byte(pools))
+	assert.OK(t, problems.Err())
+	assert.Equal(t, "the problems", len(problems), 1)
+	assert.Equal(t, "the line", problems[0].Line, 2)
+	assert.Equal(t, "it says what follows", strings.Contains(problems[0].Message, "stay Pending"), true)
+
+	_, problems = Parse([]byte(pools + "colocation: {offer: {}}"))
+	assert.Equal(t, "the problems with an offer", len(problems), 0)
+}

@@ -1,6 +1,11 @@
 package config
 
-import "github.com/corral-nri/corral/internal/base/yamldoc"
+import (
+	"slices"
+	"strings"
+
+	"github.com/corral-nri/corral/internal/base/yamldoc"
+)
 
 // readDefaults takes the options that say how CPUs and memory are aligned. The others say what a pod pays for.
 func readDefaults(v yamldoc.Value) Placement {
@@ -37,4 +42,21 @@ func (p Placement) WithDefaults(defaults Placement) Placement {
 	}
 	p.Stated = 0
 	return p
+}
+
+// checkSharedOptions refuses the defaults, and the entries of allow, that a shared pool's containers cannot have.
+func checkSharedOptions(pool *Pool, fields map[string]yamldoc.Value) {
+	const advice = "remove it, or use a pool with type: exclusive"
+	if options := pool.Defaults.withoutSharedOptions().options(); options != nil {
+		fields["defaults"].Failf("{%s} is only for exclusive pools; %s", strings.Join(options, ", "), advice)
+	}
+	if pool.Name == SharedPool && pool.Defaults.NUMA == NUMADevice && pool.Defaults.Near == "" {
+		fields["defaults"].Failf("numa: device would refuse every ordinary container that has no device; " +
+			"give it to another shared pool")
+	}
+	for _, option := range pool.Allow {
+		if !slices.Contains(sharedOptions, option) {
+			fields["allow"].Failf("the option %s is only for exclusive pools; %s", option, advice)
+		}
+	}
 }

@@ -242,7 +242,7 @@ var malformedFiles = []badFile{
 	{file: "pools: {a: {type: exclusive, governor: ../x}}", want: "is not a name"},
 	{file: "rules:\n- match: {qos: Burstable}", want: "line 2: rules[0]: has no use"},
 	{file: "rules: [{match: {namespace: a}, use: shared}]", want: `did you mean "namespaces"?`},
-	{file: "rules: [{use: {numa: single}}]", want: "write pool: exclusive"},
+	{file: "rules: [{use: {numa: spread}}]", want: "write pool: exclusive"},
 	{
 		file: "rules:\n- use:\n    pool: exclusive\n    numa: singel ",
 		want: `line 4: rules[0].use.numa: unknown value "singel"; did you mean "single"?`,

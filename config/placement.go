@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,6 +90,9 @@ func readOption[T ~uint8](v yamldoc.Value, names []string) T {
 
 var placementKeys = []string{"pool", "cpus", "numa", "l3", "smt", "memory", "memoryKinds", "near", "shared", "scope"}
 
+// sharedOptions are those that a container of a shared pool can have.
+var sharedOptions = []string{"numa", "near"}
+
 func readPlacement(v yamldoc.Value) Placement {
 	fields := v.Fields(placementKeys...)
 	p := readOptions(fields)
@@ -98,7 +102,8 @@ func readPlacement(v yamldoc.Value) Placement {
 	p.WholePod = fields["scope"].Choice(scopeNames...) == slices.Index(scopeNames, "pod")
 	if !fields["pool"].Present() {
 		// Validate passes over an option that was given its default value.
-		if len(fields) > 0 && !p.HasOptions() {
+		forShared := func(key string) bool { return slices.Contains(sharedOptions, key) }
+		if !p.HasOptions() && len(slices.DeleteFunc(slices.Collect(maps.Keys(fields)), forShared)) > 0 {
 			v.Failf("these options are only for an exclusive pool; add pool: exclusive")
 		}
 		p.Pool = SharedPool
@@ -177,6 +182,21 @@ func (p Placement) String() string {
 
 // HasOptions reports whether p says more than its pool. An option that is stated at its zero value says nothing.
 func (p Placement) HasOptions() bool { return p != Placement{Pool: p.Pool, Stated: p.Stated} }
+
+// Confines reports whether p keeps a container of a shared pool on some NUMA nodes.
+func (p Placement) Confines() bool {
+	return p.NUMA == NUMASingle || p.NUMA == NUMADevice || p.Near != ""
+}
+
+// withoutSharedOptions returns what only an exclusive pool can give of p.
+func (p Placement) withoutSharedOptions() Placement {
+	if p.NUMA != NUMASpread {
+		p.NUMA = NUMAPrefer
+	}
+	p.Stated &^= OptionNUMA
+	p.Near = ""
+	return p
+}
 
 // gives reports whether an option has a value of p's own: a stated one, or any but the zero value.
 func (p Placement) gives(option Options) bool {

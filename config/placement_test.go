@@ -58,6 +58,8 @@ func TestBadPlacements(t *testing.T) {
 		"{pool: dpdk, shared: batch}": "not shared; use one of: web, shared",
 		"{pool: rt, shared: web}":     "isolate: true",
 
+		"{pool: batch, numa: single}":               "is not for the reclaimed pool",
+		"{numa: spread, near: eth0}":                "{numa: spread} is only for an exclusive pool",
 		"{pool: web, scope: pod}":                   "{scope: pod} is only for an exclusive pool",
 		"{pool: web, memory: strict}":               "{memory: strict} is only for an exclusive pool",
 		"{pool: rt, scope: node}":                   `scope: unknown value "node"`,

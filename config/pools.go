@@ -11,14 +11,11 @@ import (
 )
 
 var (
-	exclusiveKeys = []string{
-		"maxPerNamespace", "hold", "isolate", "irqs", "maxWakeLatency", "governor", "rdtClass",
-		"defaults", "allow",
-	}
-	sizeKeys   = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
-	accessKeys = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
-	otherKeys  = []string{"min", "convert", "locality"}
-	poolKeys   = slices.Concat([]string{"type"}, sizeKeys, accessKeys, otherKeys, exclusiveKeys)
+	exclusiveKeys = []string{"maxPerNamespace", "hold", "isolate", "irqs", "maxWakeLatency", "governor", "rdtClass"}
+	sizeKeys      = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
+	accessKeys    = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
+	otherKeys     = []string{"min", "convert", "locality", "defaults", "allow"}
+	poolKeys      = slices.Concat([]string{"type"}, sizeKeys, accessKeys, otherKeys, exclusiveKeys)
 	// optionKeys are not a pool's, but are read there to say where they belong.
 	optionKeys = []string{"numa", "l3", "smt", "memory", "memoryKinds"}
 )
@@ -134,11 +131,16 @@ func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
 			}
 		}
 	}
+	if pool.Type == Shared {
+		checkSharedOptions(pool, fields)
+	}
 	if pool.Type == Shared || pool.Type == Reclaimed {
 		refuse("is only for exclusive pools; remove it, or use a pool with type: exclusive", exclusiveKeys...)
-		refuse("is only for an exclusive pool's defaults; remove it, or use a pool with type: exclusive", optionKeys...)
-	} else {
-		for _, key := range optionKeys {
+	}
+	for _, key := range optionKeys {
+		if pool.Type == Reclaimed || pool.Type == Shared && !slices.Contains(sharedOptions, key) {
+			refuse("is only for an exclusive pool's defaults; remove it, or use a pool with type: exclusive", key)
+		} else {
 			refuse("is an option of the pool's containers; move it under defaults, as in defaults: {"+key+": ...}", key)
 		}
 	}
@@ -161,7 +163,7 @@ func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
 	switch {
 	case pool.Type == Reclaimed:
 		refuse("is not for a reclaimed pool, whose containers get only what is idle; remove it",
-			"counted", "allowUnrequested")
+			"counted", "allowUnrequested", "defaults", "allow")
 	case pool.Name == SharedPool:
 		refuse("is not for the pool named shared, where containers go by default; remove it", "counted", "disabled")
 	case pool.HasOwnCPUs() && !pool.Counted:

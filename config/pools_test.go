@@ -52,7 +52,14 @@ func TestBadPoolsByTopology(t *testing.T) {
 		{exclusive("memory: strict"), "pools.a.memory: is an option of the pool's containers; move it under defaults"},
 		{exclusive("numa: single"), "as in defaults: {numa: ...}"},
 		{pool("type: shared, smt: any"), "only for an exclusive pool's defaults"},
-		{pool("type: shared, defaults: {numa: single}"), "only for exclusive pools"},
+		{pool("type: shared, defaults: {numa: spread}"), "{numa: spread} is only for exclusive pools"},
+		{pool("type: shared, defaults: {numa: single, l3: pack}"), "{l3: pack} is only for exclusive pools"},
+		{pool("type: shared, numa: single"), "as in defaults: {numa: ...}"},
+		{pool("type: reclaimed, defaults: {numa: single}"), "is not for a reclaimed pool"},
+		{"pools: {shared: {type: shared, defaults: {numa: device}}}", "would refuse every ordinary container"},
+		{pool("type: shared, locality: l2"), `unknown value "l2"`},
+		{exclusive("locality: l3"), "locality: is only for shared pools"},
+		{pool("type: reclaimed, locality: numa"), "locality: is only for shared pools"},
 		{pool("type: shared, cpus: reservd"), `did you mean "reserved"?`},
 		{pool("type: reclaimed, countPerNUMA: 2"), "no CPUs of its own"},
 		{"pools: {shared: {type: shared, count: 2, numaNodes: 0}}", "which every node needs"},
@@ -75,4 +82,21 @@ func TestPoolsThatMissTheReservedCPUs(t *testing.T) {
 		_, problems := Parse([]byte(file))
 		assert.Mentions(t, problems.Err(), "line 2", want)
 	}
+}
+
+func TestASharedPoolTakesLocalityAndTheOptionsNUMAAndNear(t *testing.T) {
+	const file = `pools:
+  gpu: {type: shared, locality: l3, defaults: {numa: device}, allow: [near]}
+rules: [{use: {numa: single, near: eth0}}]
+`
+	config := mustParse(t, file)
+	assert.Equal(t, "the pool", config.Pools[0], Pool{
+		Name: "gpu", Type: Shared, Locality: LocalityL3, Line: 2,
+		Defaults: Placement{NUMA: NUMADevice}, Allow: []string{"near"},
+	})
+	assert.Equal(t, "the default locality", config.Pool(SharedPool).Locality, LocalityNone)
+	assert.Equal(t, "the rule", config.Rules[0].Use, Placement{Pool: SharedPool, NUMA: NUMASingle, Near: "eth0"})
+	schema, err := loadSchema(t).Resolve(nil)
+	assert.OK(t, err)
+	assert.OK(t, validate(t, schema, file))
 }

@@ -17,11 +17,15 @@ func (c *Config) Validate(p Placement) error {
 	if pool == nil {
 		return unknownPool(p.Pool, c.poolNames(""))
 	}
-	if p.HasOptions() && pool.isOtherThan(Exclusive) {
+	if only := p.withoutSharedOptions(); only.HasOptions() && pool.isOtherThan(Exclusive) {
 		const advice = "write pool: exclusive, or remove it"
-		options := strings.Join(p.options(), ", ")
+		options := strings.Join(only.options(), ", ")
 		return fmt.Errorf("{%s} is only for an exclusive pool, and %q is a %s pool; %s",
 			options, pool.Name, pool.Type, advice)
+	}
+	if p.Confines() && pool.Type == Reclaimed {
+		return fmt.Errorf("{%s} is not for the reclaimed pool %q, which keeps no CPUs for its containers; "+
+			"use a shared pool, or remove it", strings.Join(p.options(), ", "), pool.Name)
 	}
 	if p.Shared == "" {
 		return nil

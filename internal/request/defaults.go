@@ -7,13 +7,11 @@ import (
 
 // PoolDefaults returns the defaults of the pool that the draft names. They apply once all sources have spoken.
 func (d *Draft) PoolDefaults() config.Placement {
-	if !d.Exclusive() {
+	pool := d.Config.Pool(d.Request.Pool)
+	if pool == nil || d.Exclusive() != (pool.Type == config.Exclusive) {
 		return config.Placement{}
 	}
-	if pool := d.Config.Pool(d.Request.Pool); pool != nil {
-		return pool.Defaults
-	}
-	return config.Placement{}
+	return pool.Defaults
 }
 
 // applyDefaults gives a container its pool's defaults, for the options that no source has given.

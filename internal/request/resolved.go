@@ -48,6 +48,9 @@ type Resolved struct {
 // Exclusive reports whether it asks for CPUs of its own.
 func (r *Resolved) Exclusive() bool { return r.Request.CPUs > 0 }
 
+// Aligned reports whether corral chooses its CPUs or its NUMA nodes, so that its devices matter and it may be refused.
+func (r *Resolved) Aligned() bool { return r.Exclusive() || r.Request.Confined() }
+
 // Origin is where a placement comes from. Code branches on Kind, and people read Text.
 type Origin struct {
 	Kind OriginKind

@@ -103,6 +103,9 @@ func (d *Draft) resolve() error {
 	if !d.Exclusive() {
 		d.QoS.MayRaiseBurst = d.QoS.Burst != nil && d.Config.Pool(d.Request.Pool).AllowUnrequested
 		d.addPodsNeeds()
+		if d.Request.Confined() {
+			return d.addDevices()
+		}
 		return nil
 	}
 	if err := d.checkExclusive(); err != nil {
@@ -114,6 +117,11 @@ func (d *Draft) resolve() error {
 	}
 	d.boundByPayment()
 	d.addPodsNeeds()
+	return d.addDevices()
+}
+
+// addDevices tells a request where its devices are. If they are yet to be chosen, any one node stands for theirs.
+func (d *Draft) addDevices() error {
 	d.Request.DeviceNodes = d.Node.Locality.Nodes
 	if d.Node.Locality.Unchosen && d.Request.NUMA == config.NUMADevice {
 		d.Request.NUMA = config.NUMASingle

@@ -20,13 +20,17 @@ const (
 // ErrTooManyExclusive is in the error that keeps a pod from every node. A node itself does not count its containers.
 var ErrTooManyExclusive = errors.New("split the pod")
 
-// A headcount is of the containers of a pod that ask for exclusive CPUs.
+// A headcount is of the containers of a pod that ask for exclusive CPUs, or for NUMA nodes.
 type headcount struct {
 	exclusive int
+	confined  int
 	sharing   bool
 }
 
 func (h *headcount) add(r *Resolved) {
+	if r.Request.Confined() {
+		h.confined++
+	}
 	if r.Exclusive() {
 		h.exclusive++
 		h.sharing = h.sharing || r.Request.Scope == allocator.PodSetScope || r.Request.Scope == allocator.PodBudgetScope
@@ -40,6 +44,9 @@ func (h *headcount) check() error {
 			MaxSharingContainers, ErrTooManyExclusive)
 	case h.exclusive > MaxExclusiveContainers:
 		return fmt.Errorf("more than %d containers of its pod ask for exclusive CPUs; %w",
+			MaxExclusiveContainers, ErrTooManyExclusive)
+	case h.confined > MaxExclusiveContainers:
+		return fmt.Errorf("more than %d shared containers of its pod have the option numa or near; %w",
 			MaxExclusiveContainers, ErrTooManyExclusive)
 	}
 	return nil

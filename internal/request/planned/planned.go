@@ -1,4 +1,4 @@
-// Package planned makes a container prefer the CPUs that the extender counted on.
+// Package planned makes a container prefer the CPUs, or the NUMA node, that the extender counted on.
 package planned
 
 import (
@@ -21,7 +21,7 @@ var limit = request.Limit{Bytes: request.MaxPlanBytes, Entries: request.MaxPlanE
 // Source reads request.PlanKey, and ignores a malformed one.
 var Source = request.Source{Read: read}
 
-// reading parses only the lists of exclusive containers, since the 6 bytes of "0-8191" make a set of 1 KiB.
+// reading parses only the lists that are of use, since the 6 bytes of "0-8191" make a set of 1 KiB.
 type reading struct{ lists bounded.Lazy[bitset.Set] }
 
 func read(_ *config.Config, pod *workload.Pod) (request.Reading, error) {
@@ -52,7 +52,7 @@ func decode(text string) map[string]string {
 }
 
 func (r *reading) Apply(d *request.Draft) error {
-	if d.Final || !d.Exclusive() {
+	if d.Final || !d.Exclusive() && d.Request.WithDefaults(d.PoolDefaults()).NUMA != config.NUMASingle {
 		return nil
 	}
 	cpus, _ := r.lists.Get(d.Container.Name, parseList)
@@ -73,7 +73,7 @@ func parseList(list string) bitset.Set {
 }
 
 func suits(d *request.Draft, cpus bitset.Set) bool {
-	tooMany := cpus.Len() > d.Request.CPUs && !d.Request.WholeNodes
+	tooMany := d.Exclusive() && cpus.Len() > d.Request.CPUs && !d.Request.WholeNodes
 	if cpus.Empty() || tooMany {
 		return false
 	}

@@ -22,6 +22,10 @@ func mergeShared(requests []allocator.Request) []allocator.Request {
 			merged = append(merged, r)
 			continue
 		}
+		if r.Confined() { // each has a NUMA node of its own choosing
+			merged = append(merged, r)
+			continue
+		}
 		key := kind{pool: r.Pool, init: r.Init, podMilliCPU: r.PodMilliCPU}
 		at, found := open[key]
 		if !found || !canAbsorb(&merged[at], &r) {

@@ -65,6 +65,8 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 				if n.keepsUnpublished(&r) {
 					n.allocator.Reserve(r, r.Earlier, bitset.Set{})
 				}
+			case r.Confined() && h == nil:
+				coming = append(coming, r)
 			case r.CPUs == 0:
 				n.addShared(r, h)
 			default:
@@ -97,16 +99,24 @@ func (n *Node) keepsUnpublished(r *allocator.Request) bool {
 
 // addHolding counts a container where its node has put it.
 func (n *Node) addHolding(r allocator.Request, h *Holding) {
-	n.allocator.Reserve(r, h.CPUs, h.Idle)
+	if h.CPUs.Empty() && !h.Home.Empty() {
+		n.allocator.ReserveOn(r, h.Home)
+	} else {
+		n.allocator.Reserve(r, h.CPUs, h.Idle)
+	}
 	n.noteBinding(h)
 }
 
 // addShared counts a container of a shared pool. h may be nil.
 func (n *Node) addShared(r allocator.Request, h *Holding) {
-	if h != nil && r.OneNode {
-		r.Nodes = h.Home
+	switch {
+	case h != nil && !h.Home.Empty():
+		n.allocator.ReserveOn(r, h.Home)
+	case r.Confined(): // it waits for room
+		n.allocator.Park(r)
+	default:
+		_, _ = n.allocator.Place(r) // the resolver has checked all that could refuse it
 	}
-	_, _ = n.allocator.Place(r) // the resolver has checked all that could refuse it
 	n.noteBinding(h)
 }
 
@@ -127,7 +137,7 @@ func (n *Node) expect(owner allocator.Owner, deadline time.Time) {
 	}
 }
 
-// addComing counts the exclusive containers that have no CPUs yet.
+// addComing counts the containers that have yet to get their exclusive CPUs or their NUMA nodes.
 func (n *Node) addComing(coming []allocator.Request) {
 	// Those without a plan were bound by another scheduler, and get what the others leave.
 	var unplanned []allocator.Request
@@ -138,6 +148,8 @@ func (n *Node) addComing(coming []allocator.Request) {
 		}
 		n.allocator.Reserve(r, r.Earlier, bitset.Set{})
 	}
+	// Shared ones go first, so that the others leave room for their requests.
+	slices.SortStableFunc(unplanned, func(a, b allocator.Request) int { return min(a.CPUs, 1) - min(b.CPUs, 1) })
 	for _, r := range unplanned {
 		if err := n.locate(&r); err == nil {
 			_, _ = n.allocator.Place(r) // if the node refuses it too, it holds nothing

@@ -36,9 +36,9 @@ type settings struct {
 type demand struct {
 	requests  []allocator.Request // one a container
 	merged    []allocator.Request // fewer, to the same effect on a trial
-	exclusive bool
-	reclaimed bool  // some container goes in a reclaimed pool
-	err       error // of the first container that any node with these settings would refuse
+	aligned   bool                // some container needs CPUs or NUMA nodes that a node may lack
+	reclaimed bool                // some container goes in a reclaimed pool
+	err       error               // of the first container that any node with these settings would refuse
 }
 
 // NewPod returns a pod of which no container has started. It needs a UID.
@@ -55,7 +55,7 @@ func (p *Pod) Requests(layout *allocator.Layout, hints workload.NodeHints) []req
 func (p *Pod) NeedsCorral() bool {
 	results := p.resolver.ResolvePod(config.Default(), &p.Pod, request.NodeFacts{})
 	return slices.ContainsFunc(results, func(r request.Result) bool {
-		return r.Err != nil || r.Request.Pool != config.SharedPool
+		return r.Err != nil || r.Request.Pool != config.SharedPool || r.Aligned()
 	})
 }
 
@@ -86,7 +86,7 @@ func demandOf(file *config.Config, results []request.Result) *demand {
 		r := result.Request
 		r.Detail = allocator.CauseOnly
 		d.requests = append(d.requests, r)
-		d.exclusive = d.exclusive || result.Exclusive()
+		d.aligned = d.aligned || result.Aligned()
 		d.reclaimed = d.reclaimed || isReclaimed(file, r.Pool)
 	}
 	d.merged = mergeShared(d.requests)

@@ -46,7 +46,7 @@ type Holding struct {
 	// Mems is where its memory is bound, and empty if it is not. It is nil for a container
 	// that has stopped, and from an agent too old to tell.
 	Mems        *bitset.Set     `json:"mems,omitempty"`
-	Home        bitset.Set      `json:"home,omitzero"` // the NUMA node that it is bound to in a shared pool
+	Home        bitset.Set      `json:"home,omitzero"` // the NUMA nodes that it is bound to in a shared pool
 	MemoryLimit int64           `json:"memoryLimit,omitempty"`
 	Hugepages   map[int64]int64 `json:"hugepages,omitempty"`
 }
@@ -67,10 +67,10 @@ func (h *Holding) request() allocator.Request {
 	}
 }
 
-// Holdings leaves out the shared containers of known pods, unless their memory is bound, so that those cause no write.
+// Holdings leaves out the shared containers of known pods, unless they are bound to NUMA nodes, so that those cause no write.
 func Holdings(report *status.Report, known func(podUID string) bool) (holdings []Holding) {
 	for _, c := range report.Containers {
-		bound := !c.Mems.Empty()
+		bound := !c.Mems.Empty() || !c.NUMANodes.Empty()
 		if !c.Exclusive && c.Waiting == "" && !bound && known(c.PodUID) {
 			continue
 		}
@@ -86,8 +86,8 @@ func Holdings(report *status.Report, known func(podUID string) bool) (holdings [
 		if c.State != status.Held && (c.Exclusive || bound) {
 			h.Mems = new(c.Mems)
 		}
-		if bound && !c.Exclusive {
-			h.Home = nodesOf(report.Machine, c.CPUs)
+		if !c.Exclusive {
+			h.Home = c.NUMANodes
 		}
 		if !known(c.PodUID) {
 			h.addPromises(c.Promises)
@@ -109,14 +109,4 @@ func (h *Holding) addPromises(promises []status.Promise) {
 			h.Hugepages[p.PageSize] += p.Bytes
 		}
 	}
-}
-
-func nodesOf(m *topology.Machine, cpus bitset.Set) bitset.Set {
-	var ids []int
-	for _, node := range m.Nodes {
-		if cpus.Intersects(bitset.From(node.CPUs)) {
-			ids = append(ids, node.ID)
-		}
-	}
-	return bitset.Of(ids...)
 }

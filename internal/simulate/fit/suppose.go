@@ -17,7 +17,7 @@ func (n *Node) With(pods []*Pod) *Node {
 	var coming []allocator.Request
 	for _, p := range pods {
 		for _, r := range p.demandOn(n.allocator.Layout(), n.state.Hints).requests {
-			if r.CPUs == 0 {
+			if r.CPUs == 0 && !r.Confined() {
 				with.addShared(r, nil)
 			} else {
 				coming = append(coming, r)

@@ -30,6 +30,7 @@ func (n *Node) Try(p *Pod) (Fit, error) {
 }
 
 // Plan returns the CPUs that each of a pod's exclusive containers would get, and changes nothing.
+// For a shared container with numa: single, one CPU stands for its NUMA node.
 func (n *Node) Plan(p *Pod) (request.Plan, error) {
 	_, grants, err := n.try(p)
 	if err != nil {
@@ -47,6 +48,9 @@ func (n *Node) Plan(p *Pod) (request.Plan, error) {
 		if r.Scope == allocator.ContainerScope && !r.Init {
 			later = later.Or(cpus)
 		}
+		if r.Confined() && r.NUMA == config.NUMASingle && g.Bound() {
+			cpus = bitset.Of(n.allocator.Layout().CPUsOn(g.Nodes()).First())
+		}
 		if !cpus.Empty() {
 			plan[r.Container] = cpus
 		}
@@ -61,7 +65,7 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 		return Fit{}, nil, d.err
 	}
 	mayOverfill, err := n.checkDivision(p, d.merged)
-	if err != nil || !d.exclusive && !n.borrowing && !mayOverfill {
+	if err != nil || !d.aligned && !n.borrowing && !mayOverfill {
 		return Fit{}, nil, err
 	}
 	requests, err := n.located(d.merged)

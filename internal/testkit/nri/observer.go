@@ -14,6 +14,9 @@ type Want struct {
 	MilliCPU  int64  // its CPU request
 	Limited   bool   // it has a CPU limit
 
+	// OneNode means that it must run on its pool's CPUs of one NUMA node, which must cover its request.
+	OneNode bool
+
 	SharesCores bool // others may run on the siblings of its CPUs
 	OwnsCaches  bool // nobody else may run in its L3 caches
 	MustPay     bool // its pool lacks allowUnrequested
@@ -65,7 +68,7 @@ func (o *Observer) Check(poolsMoved bool) error {
 	}
 	err = errors.Join(o.r.Err(), o.checkAlone(now), o.checkQuotas(now), o.checkUnmoved(now), o.checkPaid(now))
 	if !poolsMoved {
-		err = errors.Join(err, o.checkAligned(now), o.checkFloor(now), o.checkLosses(now))
+		err = errors.Join(err, o.checkAligned(now), o.checkFloor(now), o.checkNodeFloors(now), o.checkLosses(now))
 	}
 	if err != nil {
 		return err
@@ -118,6 +121,9 @@ func (o *Observer) lookAt(c *Container, pools map[string]cpuset.CPUSet, v *view)
 	v.demand += max(0, want.MilliCPU-1000*int64(count))
 	if count == 0 && !c.Running() {
 		return nil // its start hook will bring it up to date
+	}
+	if want.OneNode && !want.Replaced {
+		return o.checkOnOneNode(c, cpus, pools[pool])
 	}
 	own := cpus.Difference(pools[pool])
 	if own.Size() != count || !pools[pool].IsSubsetOf(cpus) {

@@ -118,6 +118,36 @@ func (o *Observer) checkFloor(v view) error {
 	return nil
 }
 
+// checkOnOneNode checks that a container has all of its pool's CPUs on one NUMA node, and no others.
+func (o *Observer) checkOnOneNode(c *Container, cpus, pool cpuset.CPUSet) error {
+	for _, node := range o.r.Machine.Nodes {
+		if cpus.Equals(pool.Intersection(node.CPUs)) {
+			return nil
+		}
+	}
+	return fmt.Errorf("P4: %s runs on %s, and should have the part of its pool's %s on one NUMA node", c, cpus, pool)
+}
+
+// checkNodeFloors is P4 for each NUMA node: if the shared pool has lost a CPU there, it covers what is bound to it.
+func (o *Observer) checkNodeFloors(v view) error {
+	for _, node := range o.r.Machine.Nodes {
+		var requested int64
+		for c, want := range o.Wants {
+			bound := want.OneNode && want.Pool == "shared" && !want.Replaced && c.Running()
+			if bound && List(v.actual[c].CPUs).IsSubsetOf(node.CPUs) {
+				requested += want.MilliCPU
+			}
+		}
+		left := v.shared.Intersection(node.CPUs)
+		lostCPUs := !o.last.shared.Intersection(node.CPUs).IsSubsetOf(left)
+		if lostCPUs && int64(left.Size())*1000 < requested {
+			return fmt.Errorf("P4: a grant left NUMA node %d the shared CPUs %s, for requests of %dm",
+				node.ID, left, requested)
+		}
+	}
+	return nil
+}
+
 // checkQuotas is P5, for containers.
 func (o *Observer) checkQuotas(v view) error {
 	for c, actual := range v.actual {
