@@ -87,11 +87,12 @@ func (c *Controller) endBurst(id string) {
 	}
 }
 
-// overlay returns the policy's overlay for all that the node has just given as dirty. It adds to
+// overlay returns the policies' overlay for all that the node has just given as dirty. It adds to
 // that the cgroups above the pods whose memory protection has changed, each as a pod with nothing in it.
 func (c *Controller) overlay(dirty *node.Dirty) target.Overlay {
 	policy := c.policyInForce()
 	overlay, ancestors := c.engine.tracker.Overlay(&policy, dirty.Machine, dirty.Pods)
+	overlay.Sets = c.locality.tracker.Sets(dirty.Machine, dirty.Pods)
 	for _, dir := range ancestors {
 		dirty.Pods = append(dirty.Pods, &placed.Pod{Cgroup: workload.Cgroup{Dir: dir}})
 	}

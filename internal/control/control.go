@@ -53,6 +53,7 @@ type Controller struct {
 	resync     chan struct{}
 	tuning     hostTuning
 	engine     engine
+	locality   localityEngine
 
 	lock   lock // guards the rest
 	node   *node.Node
@@ -79,6 +80,7 @@ func New(layout *allocator.Layout, options Options) *Controller {
 		resync:     make(chan struct{}, 1),
 		tuning:     hostTuning{due: make(chan struct{}, 1)},
 		engine:     newEngine(options.HostRoot),
+		locality:   newLocalityEngine(options.HostRoot),
 		lock:       newLock(),
 	}
 	c.writer = cgroupsync.New(c.locked, cgroupsync.Options{
@@ -99,6 +101,7 @@ func (c *Controller) resetNode(layout *allocator.Layout) {
 	c.resizes = map[string]resize{}
 	c.shrunkPods = map[string]shrink{}
 	c.resetPolicy()
+	c.locality.tracker.Reset(layout)
 }
 
 // Run does the background work until ctx ends.
@@ -107,16 +110,22 @@ func (c *Controller) Run(ctx context.Context) {
 	workers.Go(func() { c.writer.Run(ctx) })
 	workers.Go(func() { c.runTuning(ctx) })
 	workers.Go(func() { c.runEngine(ctx) })
+	workers.Go(func() { c.runLocality(ctx) })
 	c.runSweeps(ctx)
 	workers.Wait()
 }
 
-// takeChanges serves the containers that wait, and returns the targets that may have changed.
-func (c *Controller) takeChanges() target.Changes {
+// settle serves the containers that wait.
+func (c *Controller) settle() {
 	if c.node.SettlesHugepages() {
 		c.inspectHugepages()
 	}
 	c.node.Settle()
+}
+
+// takeChanges settles the node, and returns the targets that may have changed.
+func (c *Controller) takeChanges() target.Changes {
+	c.settle()
 	dirty := c.node.TakeDirty()
 	overlay := c.overlay(&dirty)
 	changes := dirty.Changes(&overlay)
@@ -127,6 +136,18 @@ func (c *Controller) takeChanges() target.Changes {
 	return changes
 }
 
+// applyOverlay writes what an engine has changed. It leaves the revision alone: that
+// happens too often to wake its watchers, who have no use for it.
+func (c *Controller) applyOverlay() {
+	dirty := c.node.TakeDirty()
+	if len(dirty.Pods)+len(dirty.Gone) == 0 {
+		return
+	}
+	overlay := c.overlay(&dirty)
+	c.writer.Apply(dirty.Changes(&overlay), time.Now().Add(time.Millisecond))
+	wake.Signal(c.tuning.due) // which stores what there is to undo
+}
+
 // SetLayout applies a new pool file, or a changed machine.
 func (c *Controller) SetLayout(layout *allocator.Layout) {
 	c.change(func() {
@@ -134,6 +155,7 @@ func (c *Controller) SetLayout(layout *allocator.Layout) {
 		c.node.SetLayout(layout)
 		c.inspectWaiting()
 		c.policyLayoutChanged()
+		c.localityLayoutChanged()
 	})
 }
 

@@ -185,19 +185,8 @@ func (c *Controller) finishRound(r *round, limits colocation.Limits) {
 	if r.resizes != e.resizes {
 		limits.Bursts = c.policy.Limits().Bursts // one of the round's may be from a limit that has changed since
 	}
-	c.applyLimits(limits)
-}
-
-// applyLimits leaves the revision alone: limits change too often to wake its watchers, who have no use for them.
-func (c *Controller) applyLimits(limits colocation.Limits) {
 	c.setPolicy(c.policy.WithLimits(limits))
-	dirty := c.node.TakeDirty()
-	if len(dirty.Pods)+len(dirty.Gone) == 0 {
-		return
-	}
-	overlay := c.overlay(&dirty)
-	c.writer.Apply(dirty.Changes(&overlay), time.Now().Add(time.Millisecond))
-	wake.Signal(c.tuning.due) // which stores what there is to undo
+	c.applyOverlay()
 }
 
 // forAgent leaves of a report what the agent acts on.

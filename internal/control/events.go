@@ -49,6 +49,7 @@ func (c *Controller) Create(p *workload.LivePod, spec workload.LiveContainer) (c
 			c.noteRefusal(deadline)
 			return err
 		}
+		c.startSpan(p.ID)
 		changes := c.takeChanges()
 		created = Creation{Target: changes.Container(spec.ID), Variables: launch.Variables, Processes: launch.Processes}
 		created.Spec, created.Others = c.writer.Create(changes, spec.ID)

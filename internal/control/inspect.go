@@ -104,8 +104,9 @@ func (c *Controller) hostFacts(podID string, spec workload.LiveContainer) (host 
 		return host, false
 	}
 	locator := devices.Locator{HostRoot: c.options.HostRoot}
+	pool := layout.Config().Pool(asks.Request.Pool)
 	switch {
-	case asks.Exclusive():
+	case asks.Aligned(), pool != nil && pool.Locality != config.LocalityNone:
 		host.Locality = locator.Locate(layout.Machine(), asks.Request.Near, spec.Devices)
 	case asks.Request.OneNode || !asks.Request.Nodes.Empty():
 		host.Locality.Mems = locator.Mems(layout.Machine(), spec.Devices)

@@ -13,6 +13,7 @@ import (
 func (c *Controller) BeginRelease() {
 	c.change(func() {
 		c.released = true
+		c.locality.tracker.Suspend()
 		c.node.Invalidate(func(*placed.Pod) bool { return true })
 		c.writer.Release()
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/host/cgroupsync"
 	"github.com/corral-nri/corral/internal/placed"
+	"github.com/corral-nri/corral/internal/policy/locality"
 	"github.com/corral-nri/corral/internal/report"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/topology"
@@ -14,10 +15,11 @@ import (
 type snapshot struct {
 	view       *placed.Node
 	colocation colocationSnapshot
+	spans      *locality.Snapshot
 	host       cgroupsync.State
 	runtime    status.Runtime
 	connected  bool
-	tuning     []string // warnings
+	warnings   []string
 }
 
 func (c *Controller) snapshot() snapshot {
@@ -27,10 +29,11 @@ func (c *Controller) snapshot() snapshot {
 			s = snapshot{
 				view:       c.node.View(),
 				colocation: c.snapshotColocation(),
+				spans:      c.locality.tracker.Snapshot(),
 				host:       c.writer.State(),
 				runtime:    c.runtime,
 				connected:  c.connected,
-				tuning:     c.tuning.allWarnings(),
+				warnings:   slices.Concat(c.tuning.allWarnings(), c.locality.warnings()),
 			}
 		})
 	}
@@ -45,13 +48,15 @@ func (c *Controller) Report() *status.Report {
 	if err == nil {
 		s.view.Allocator.SetHugepages(pages)
 	}
-	r := report.Of(s.view, s.colocation.overlay(s.view))
+	overlay := s.colocation.overlay(s.view)
+	overlay.Sets = s.spans.Sets(s.view.Machine, s.view.Pods)
+	r := report.Of(s.view, overlay)
 	r.Hugepages = pages
 	r.Connected = s.connected
 	r.Runtime = s.runtime
 	describeHost(r, &s.host)
 	s.colocation.describe(r, c.options.HostRoot)
-	r.Warnings = append(r.Warnings, s.tuning...)
+	r.Warnings = append(r.Warnings, s.warnings...)
 	return r
 }
 

@@ -44,6 +44,7 @@ func (c *Controller) Sync(
 		c.countVotes(seen)
 		found := c.inspectAll(seen)
 		c.node.Sync(foundPods, found)
+		c.adoptSpans(found)
 		c.writer.Discover(c.takeChanges(), storedOf(seen, found)...)
 		c.writer.UndoLeftovers()
 		c.markSynchronized()
@@ -126,6 +127,7 @@ func (c *Controller) inspectAll(seen []Seen) []node.Found {
 	found := make([]node.Found, len(seen))
 	for i := range seen {
 		found[i] = c.observe(&seen[i])
+		found[i].RunsOn = c.runsOn(&found[i])
 		// If they stay unknown, the kernel's count still has the pages that it has taken.
 		c.addHugepages(seen[i].Pod.ID, &found[i].LiveContainer)
 		c.inspectContainer(seen[i].Pod.ID, &found[i].LiveContainer)
@@ -173,6 +175,14 @@ func (c *Controller) observe(seen *Seen) node.Found {
 		f.Record = &records[0]
 	}
 	return f
+}
+
+func (c *Controller) runsOn(f *node.Found) bitset.Set {
+	if !f.Pod.OwnsCgroup {
+		return f.CPUs
+	}
+	pods, _ := c.writer.FS().List(f.Pod.Cgroup.Dir, cgroup.CPUs) // one that cannot be read limits nothing
+	return cgroup.Effective(pods, f.CPUs)
 }
 
 // containerList reads a list of the cgroup that a container runs in. crun's child may have none, and follow its scope.

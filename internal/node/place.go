@@ -65,7 +65,7 @@ func (n *Node) assign(c *container, grant *allocator.Grant, origin request.Origi
 	if !grant.Exclusive() {
 		c.sandbox.lastPool = grant.SharedPool()
 	}
-	if grant.Request().OneNode {
+	if r := grant.Request(); r.ChoosesNode() {
 		c.home = grant.Nodes()
 	}
 	n.stopWaiting(c)

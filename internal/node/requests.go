@@ -49,7 +49,10 @@ func bareRequest(r *allocator.Request) allocator.Request {
 // requestOf adds to what a container asks for what only this node knows of it.
 func (n *Node) requestOf(c *container) allocator.Request {
 	r := c.asks.Request
-	if r.OneNode {
+	if r.Confined() {
+		r.Within = c.sandbox.Allowed
+	}
+	if r.ChoosesNode() {
 		r.Nodes = c.home
 	}
 	if r.CPUs == 0 || !r.Fixed.Empty() {

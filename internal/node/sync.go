@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/node/adopt"
 	"github.com/corral-nri/corral/internal/request"
@@ -20,6 +21,8 @@ type Found struct {
 	Pod       *workload.LivePod // with its annotations
 	CreatedAt int64
 	Started   bool
+	// RunsOn is its cpuset within that of its pod. It is empty if neither limits it.
+	RunsOn bitset.Set
 	// InOwnCgroup means that its processes were seen in its cgroup.
 	InOwnCgroup bool
 }
@@ -174,6 +177,8 @@ func (n *Node) evidenceOf(a *adoptee) adopt.Evidence {
 		Asks:     a.asks.Request,
 		Written:  a.asks.Written,
 		Refused:  a.unresolved != nil,
+
+		MayHaveSpan: n.hasLocality() && (a.found.Reported.Empty() || a.PlacedByCorral),
 	}
 	if e.Refused {
 		e.Asks = bareRequest(&e.Asks)
@@ -182,6 +187,11 @@ func (n *Node) evidenceOf(a *adoptee) adopt.Evidence {
 		e.ResizedOut = n.wouldGrant(a.container, pool, milliCPU)
 	}
 	return e
+}
+
+func (n *Node) hasLocality() bool {
+	pools := n.Layout().Config().Pools
+	return slices.ContainsFunc(pools, func(p config.Pool) bool { return p.Locality != config.LocalityNone })
 }
 
 // wouldGrant reports whether the pool file would give a container CPUs of a pool, if it requested so much.
@@ -246,6 +256,9 @@ func (n *Node) park(a *adoptee) {
 	f := a.found
 	a.resetMems = f.OnceGranted() && !f.Mems.Empty()
 	a.origin = a.asks.Origin
+	if a.asks.Request.Confined() {
+		a.home = n.Layout().NodesOf(f.RunsOn)
+	}
 	if a.asks.Request.OneNode && f.Mems.Len() == 1 {
 		a.home = f.Mems
 	}

@@ -108,6 +108,12 @@ func (n *Node) View() *placed.Node {
 	return view
 }
 
+// ViewOfPod returns the pod of a known sandbox as it is now, and the machine that it runs on.
+func (n *Node) ViewOfPod(podID string) (*placed.Machine, *placed.Pod) {
+	n.followPools()
+	return n.machine, n.viewOf(n.sandboxes[podID].pod)
+}
+
 func (n *Node) viewOf(p *pod) *placed.Pod {
 	if p.view != nil {
 		return p.view

@@ -29,6 +29,10 @@ func (f FS) statistic(file, name string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return statisticIn(text, file, name)
+}
+
+func statisticIn(text, file, name string) (int64, error) {
 	for line := range strings.SplitSeq(text, "\n") {
 		if key, value, _ := strings.Cut(line, " "); key == name {
 			return strconv.ParseInt(value, 10, 64)
@@ -54,6 +58,40 @@ func (f FS) CPUTime(dir string) (time.Duration, error) {
 // Throttles counts the periods in which a cgroup has run out of quota.
 func (f FS) Throttles(dir string) (int64, error) {
 	return f.statistic(f.cpu+dir+"/cpu.stat", "nr_throttled")
+}
+
+// CPUStat is all the time that a cgroup has run, and how often it was throttled.
+type CPUStat struct {
+	Time      time.Duration
+	Throttles int64 // 0 on cgroup v1, where it would take a second file
+}
+
+// CPUStat reads one file.
+func (f FS) CPUStat(dir string) (CPUStat, error) {
+	if !f.V2 {
+		cpuTime, err := f.CPUTime(dir)
+		return CPUStat{Time: cpuTime}, err
+	}
+	file := f.cpu + dir + "/cpu.stat"
+	text, err := f.counters.Read(file)
+	if err != nil {
+		return CPUStat{}, err
+	}
+	microseconds, err := statisticIn(text, file, "usage_usec")
+	throttles, _ := statisticIn(text, file, "nr_throttled") // it has none without the cpu controller
+	return CPUStat{Time: time.Duration(microseconds) * time.Microsecond, Throttles: throttles}, err
+}
+
+// CPUWaiting returns all the time in which some thread of a cgroup has waited for a CPU. That takes cgroup v2 and PSI.
+func (f FS) CPUWaiting(dir string) (time.Duration, error) {
+	text, err := f.counters.Read(f.cpu + dir + "/cpu.pressure")
+	if err != nil {
+		return 0, err
+	}
+	some, _, _ := strings.Cut(text, "\n")
+	_, total, _ := strings.Cut(some, "total=")
+	microseconds, err := strconv.ParseInt(total, 10, 64)
+	return time.Duration(microseconds) * time.Microsecond, err
 }
 
 // MemoryUse returns a cgroup's memory, less the page cache.

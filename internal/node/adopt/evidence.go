@@ -44,13 +44,15 @@ type Evidence struct {
 	Refused bool
 	// ResizedOut means that its request, and not the pool file, has ended its grant.
 	ResizedOut bool
+	// MayHaveSpan means that a pool has locality, and that no other manager has given the container its cpuset.
+	MayHaveSpan bool
 }
 
 // former returns what a container asked for, if it may hold CPUs that the pool file no longer gives it.
 func (e *Evidence) former() config.Placement {
 	// A refused container waits on all of the pool "shared", so other CPUs speak for it. One that asks for a shared
 	// pool may run on any part of that, and needs a sign that its author cannot write.
-	askedInVain := e.Refused && (e.Written != nil || !e.EnvCPUs.Empty())
+	askedInVain := e.Refused && (e.Written != nil && !confinesShared(e.Written) || !e.EnvCPUs.Empty())
 	proven := e.Record != nil || e.QuotaLifted
 	if e.ResizedOut || !proven && !askedInVain {
 		return config.Placement{}
@@ -73,3 +75,6 @@ func (e *Evidence) former() config.Placement {
 	}
 	return p
 }
+
+// confinesShared reports whether a placement asks for some NUMA nodes of the pool "shared". Those are no grant.
+func confinesShared(p *config.Placement) bool { return p.Pool == config.SharedPool && p.Confines() }

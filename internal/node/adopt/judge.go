@@ -44,6 +44,8 @@ func Judge(e *Evidence, shared *SharedSets) Verdict {
 		return Verdict{Standing: Recorded, CPUs: e.Asks.Fixed} // the kubelet chose them, wherever it runs now
 	case e.recordHolds():
 		return e.byRecord()
+	case e.MayHaveSpan && !e.OnceGranted():
+		return Verdict{} // a cache or a node of a shared pool can look just like a grant
 	case e.Asks.Scope == allocator.PodSetScope:
 		return e.byEvidenceOfSet(shared)
 	}

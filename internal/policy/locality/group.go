@@ -1,0 +1,100 @@
+package locality
+
+import (
+	"iter"
+
+	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/placed"
+	"github.com/corral-nri/corral/internal/target"
+	"github.com/corral-nri/corral/internal/workload"
+)
+
+// A Group is the containers of a pod that share its set: the one with the greatest request in a pool with locality,
+// and those that may run on the same CPUs. The pod's other containers are not confined.
+type Group struct {
+	Pod
+	Pool       string
+	Containers []*placed.Container
+}
+
+// grids has the grid of each pool with locality, by name.
+type grids map[string]*Grid
+
+// of returns the grid that a container may be confined on, or nil. One that holds CPUs, or waits for some, keeps
+// all of its shared pool: after a restart, that is what tells its own CPUs from the rest.
+func (g grids) of(c *placed.Container) *Grid {
+	if c.Exclusive() || c.Waiting != nil || c.LeftAlone() {
+		return nil
+	}
+	return g[c.SharedPool()]
+}
+
+// groupOf returns a sandbox's group, if it has one. Corral could neither measure nor widen
+// the containers of a virtual machine, or those whose cgroups it cannot reach.
+func (g grids) groupOf(m *placed.Machine, s *placed.Sandbox) (_ Group, exists bool) {
+	lead := g.leadOf(s)
+	if lead == nil || s.Unwritable || s.Sandbox() != workload.NoSandbox {
+		return Group{}, false
+	}
+	bare := placed.Layer{Machine: m, Overlay: &target.Overlay{}}
+	group := Group{Pod: Pod{UID: s.UID, Grid: g.of(lead)}, Pool: lead.SharedPool()}
+	group.Allowed, _ = bare.CPUsOf(s, lead)
+	for i := range s.Containers {
+		c := &s.Containers[i]
+		if g.of(c) == nil || c.SharedPool() != group.Pool {
+			continue
+		}
+		if cpus, _ := bare.CPUsOf(s, c); cpus.Equal(group.Allowed) {
+			group.Containers = append(group.Containers, c)
+		}
+	}
+	group.addNeeds(m)
+	return group, true
+}
+
+func (g grids) leadOf(s *placed.Sandbox) (lead *placed.Container) {
+	for i := range s.Containers {
+		c := &s.Containers[i]
+		if g.of(c) != nil && c.Grant != nil && (lead == nil || c.MilliCPU > lead.MilliCPU) {
+			lead = c
+		}
+	}
+	return lead
+}
+
+// addNeeds sums what the containers ask for. The group has a limit only if each of them has.
+func (g *Group) addNeeds(m *placed.Machine) {
+	var nodes bitset.Set
+	limited := true
+	for _, c := range g.Containers {
+		if c.Grant == nil {
+			continue // its successor counts
+		}
+		g.Request += c.MilliCPU
+		g.Limit += c.LimitMilliCPU()
+		limited = limited && c.Quota > 0
+		nodes = nodes.Or(c.Host.Locality.Nodes)
+	}
+	if !limited {
+		g.Limit = 0
+	}
+	if !nodes.Empty() {
+		g.Near = m.Layout.CPUsOn(nodes)
+	}
+}
+
+// groupsOf yields the groups of some pods, in their order.
+func (g grids) groupsOf(m *placed.Machine, pods ...*placed.Pod) iter.Seq[Group] {
+	return func(yield func(Group) bool) {
+		if len(g) == 0 {
+			return
+		}
+		for _, p := range pods {
+			for i := range p.Sandboxes {
+				if group, exists := g.groupOf(m, &p.Sandboxes[i]); exists && !yield(group) {
+					return
+				}
+			}
+		}
+	}
+}
