@@ -25,6 +25,7 @@ func steering(t *testing.T) *Policy {
 func TestWhichPodsAreSteered(t *testing.T) {
 	const (
 		daemonSet = ", ownerReferences: [{kind: DaemonSet, controller: true}]"
+		onOneNode = `annotations: {corral.nri.io/pod: "{pool: shared, numa: single}"}`
 		network   = "hostNetwork: true, priority: 2000001000, "
 	)
 	for _, c := range []struct {
@@ -33,6 +34,7 @@ func TestWhichPodsAreSteered(t *testing.T) {
 	}{
 		{name: "an ordinary pod"},
 		{name: "one that asks", metadata: inExclusive, affinity: true, scheduler: "corral"},
+		{name: "a shared one that asks for a NUMA node", metadata: onOneNode, affinity: true, scheduler: "corral"},
 		{name: "one that a rule pins", metadata: labelled, scheduler: "corral"},
 		{name: "a DaemonSet's that asks", metadata: inExclusive + daemonSet, affinity: true, scheduler: "corral"},
 		{name: "a DaemonSet's that a rule pins", metadata: labelled + daemonSet},
