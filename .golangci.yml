@@ -217,6 +217,7 @@ linters:
             - github.com/corral-nri/corral/internal/request$
             - github.com/corral-nri/corral/internal/placed
             - github.com/corral-nri/corral/internal/node
+            - github.com/corral-nri/corral/internal/policy/locality
             - github.com/corral-nri/corral/internal/report
             - github.com/corral-nri/corral/internal/status$
             - github.com/corral-nri/corral/internal/simulate/

@@ -51,6 +51,7 @@ func (c *Controller) Report() *status.Report {
 	overlay := s.colocation.overlay(s.view)
 	overlay.Sets = s.spans.Sets(s.view.Machine, s.view.Pods)
 	r := report.Of(s.view, overlay)
+	report.AddSpans(r, s.view, s.spans)
 	r.Hugepages = pages
 	r.Connected = s.connected
 	r.Runtime = s.runtime

@@ -84,7 +84,7 @@ func (d *describer) describe(s *placed.Sandbox, c *placed.Container) status.Cont
 		described.Why = []string{"corral has released this node."}
 	default:
 		described.CPUs, _ = d.CPUsOf(s, c)
-		described.Why = reasonsFor(s, c)
+		described.Why = d.reasonsFor(s, c)
 		described.Warnings = d.warningsOf(s, c, described.CPUs)
 		addGrant(&described, c.Grant)
 	}
@@ -96,6 +96,7 @@ func addGrant(described *status.Container, grant *allocator.Grant) {
 	if grant == nil {
 		return
 	}
+	described.NUMANodes = grant.Nodes()
 	described.Mems = grant.Mems()
 	for _, promise := range grant.Promises() {
 		described.Promises = append(described.Promises, status.Promise(promise))
@@ -105,13 +106,12 @@ func addGrant(described *status.Container, grant *allocator.Grant) {
 		described.ExclusiveCPUs = grant.CPUs()
 		described.PodCPUs = grant.Set()
 		described.Idle = grant.IdleSiblings()
-		described.NUMANodes = grant.Nodes()
 		described.L3Caches = grant.Caches()
 	}
 }
 
 // reasonsFor says, in sentences, why a container runs where it does.
-func reasonsFor(s *placed.Sandbox, c *placed.Container) []string {
+func (d *describer) reasonsFor(s *placed.Sandbox, c *placed.Container) []string {
 	if c.Grant == nil {
 		return []string{"A newer container of the same name has taken over its place."}
 	}
@@ -129,13 +129,26 @@ func reasonsFor(s *placed.Sandbox, c *placed.Container) []string {
 	if (asks.Scope == allocator.PodBudgetScope || c.Grant.InSet()) && !c.Exclusive() {
 		why = append(why, "Other containers hold all of the CPUs that its pod requests.")
 	}
-	if pool := c.SharedPool(); pool != "" {
-		why = append(why, fmt.Sprintf("It runs on all the CPUs of pool %q that no container holds exclusively.", pool))
+	if c.SharedPool() != "" {
+		why = append(why, d.reasonForSharing(c))
 	}
 	if c.Exclusive() && tunedByRuntime(s, c) {
 		why = append(why, "CRI-O tunes its CPUs by its pod's annotations, so its pool's tuning does not apply.")
 	}
 	return why
+}
+
+// reasonForSharing leaves the span itself out, so that it stays the same while that changes.
+func (d *describer) reasonForSharing(c *placed.Container) string {
+	which := "all the CPUs"
+	if _, hasSpan := d.Overlay.Sets[c.ID]; hasSpan {
+		which = "its pod's span, among the CPUs"
+	}
+	where := ""
+	if c.Grant.Bound() && !c.Exclusive() {
+		where = " there"
+	}
+	return fmt.Sprintf("It runs on %s of pool %q%s that no container holds exclusively.", which, c.SharedPool(), where)
 }
 
 func (d *describer) warningsOf(s *placed.Sandbox, c *placed.Container, cpus bitset.Set) []string {

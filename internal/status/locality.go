@@ -10,6 +10,10 @@ type Span struct {
 	// Allowed is the container's cpuset without the span.
 	Allowed bitset.Set `json:"allowed"`
 	Why     string     `json:"why"`
+
+	// These are of the last period, and 0 where they were not measured.
+	UsedMilliCPU int64   `json:"usedMilliCPU,omitempty"`
+	Waiting      float64 `json:"waiting,omitempty"` // the share of the time in which some thread waited for a CPU
 }
 
 // Locality counts what has happened to spans since the daemon began to act.

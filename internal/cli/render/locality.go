@@ -10,10 +10,19 @@ func addSpans(p *page, containers []status.Container) {
 			plain.on(c.Span.CPUs.String()),
 			plain.on(c.Span.Caches.String()),
 			plain.on(c.Span.NUMANodes.String()),
+			plain.on(usedCPUs(c.Span)),
 			plain.on(c.Span.Why),
 		})
 	}
-	p.shortSection(bold.on("Spans"), []string{"POD", "CPUS", "L3", "NODES", "WHY"}, rows)
+	p.shortSection(bold.on("Spans"), []string{"POD", "CPUS", "L3", "NODES", "USES", "WHY"}, rows)
+}
+
+// usedCPUs is empty for a pod that has not been measured.
+func usedCPUs(s *status.Span) string {
+	if s.UsedMilliCPU == 0 {
+		return ""
+	}
+	return cpuAmount(s.UsedMilliCPU)
 }
 
 // describeSpan accepts nil, which is no span.
@@ -28,7 +37,7 @@ func describeSpan(s *status.Span) string {
 	if !s.Caches.Empty() {
 		caches = "L3 " + labelled("cache", s.Caches)
 	}
-	return join(", ", "CPU "+s.CPUs.String(), nodes, caches) + ": " + s.Why
+	return join(": ", join(", ", nodes, caches), s.Why)
 }
 
 // poolType has a pool's locality too.

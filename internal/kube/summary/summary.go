@@ -52,6 +52,7 @@ type Pool struct {
 	Type           config.PoolType `json:"type"`
 	Borrows        bool            `json:"borrows,omitempty"`
 	Disabled       bool            `json:"disabled,omitempty"`
+	Locality       string          `json:"locality,omitempty"`
 	CPUs           bitset.Set      `json:"cpus,omitzero"`
 	ExcessMilliCPU int64           `json:"excessMilliCPU,omitempty"`
 	Held           int             `json:"held,omitempty"` // CPUs, with their idle siblings
@@ -122,6 +123,7 @@ func poolsOf(report *status.Report) []Pool {
 			Type:           p.Type,
 			Borrows:        p.Borrows,
 			Disabled:       p.Disabled,
+			Locality:       p.Locality,
 			ExcessMilliCPU: p.ExcessMilliCPU,
 			CPUs:           p.CPUs,
 			Held:           held[p.Name].Len(),
@@ -163,6 +165,7 @@ func (p Pool) Status() status.Pool {
 		Type:           p.Type,
 		Borrows:        p.Borrows,
 		Disabled:       p.Disabled,
+		Locality:       p.Locality,
 		ExcessMilliCPU: p.ExcessMilliCPU,
 		CPUs:           p.CPUs,
 		Free:           p.Free,

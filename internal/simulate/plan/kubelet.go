@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/node"
+	"github.com/corral-nri/corral/internal/policy/locality"
 	"github.com/corral-nri/corral/internal/report"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/status"
@@ -17,6 +19,7 @@ import (
 type Kubelet struct {
 	machine Machine
 	node    *node.Node
+	spans   locality.Tracker
 	pools   devicePools
 	plugins pluginDevices
 }
@@ -25,12 +28,14 @@ type Kubelet struct {
 func NewKubelet(resolver request.Resolver, m Machine) *Kubelet {
 	n := node.New(m.Layout, node.Options{Resolver: resolver})
 	n.SetHints(m.Hints)
-	return &Kubelet{
+	k := &Kubelet{
 		machine: m,
 		node:    n,
 		pools:   devicePools{layout: m.Layout},
 		plugins: pluginDevices{all: m.Plugins},
 	}
+	k.spans.Reset(m.Layout)
+	return k
 }
 
 // A Startup is a pod whose containers start one after another. The steps of several pods may take turns.
@@ -92,6 +97,7 @@ func (s *Startup) Step() *status.Refusal {
 	_, err := n.Create(s.sandbox, c, time.Time{})
 	refusal, refused := errors.AsType[*node.RefusalError](err)
 	if !refused {
+		s.kubelet.startSpan(s.sandbox.ID)
 		if c.Role == workload.Init {
 			s.runningInit = c.ID
 		}
@@ -103,13 +109,20 @@ func (s *Startup) Step() *status.Refusal {
 	return refusalOf(&s.sandbox.Pod, c.Name, refusal.Reason, refusal.Message)
 }
 
+func (k *Kubelet) startSpan(podID string) {
+	if k.spans.Active() {
+		k.spans.Start(k.node.ViewOfPod(podID))
+	}
+}
+
 // announce returns a container as the daemon would see it.
 func (s *Startup) announce(spec *workload.Container) workload.LiveContainer {
 	k := s.kubelet
 	c := workload.LiveContainer{Container: *spec, ID: s.sandbox.ID + "/" + spec.Name}
 	c.Host.Assignment = s.assignments[c.Name]
 	asks, _ := k.node.Resolve(s.sandbox.ID, &c) // its creation fails with the same error
-	if asks.Exclusive() {
+	pool := k.machine.Layout.Config().Pool(asks.Request.Pool)
+	if asks.Aligned() || pool != nil && pool.Locality != config.LocalityNone {
 		c.Host.Locality = k.machine.locate(asks.Request.Near, c.Devices.PCI, s.pluginNodes.byContainer[c.Name])
 	}
 	if asks.Exclusive() && asks.ForPod && asks.Request.Near == "" && c.Host.Locality.Nodes.Empty() {
@@ -129,5 +142,11 @@ func (k *Kubelet) Remove(uid string) {
 	k.node.TakeDirty() // the node keeps the pod until then
 }
 
-// Report is the daemon's.
-func (k *Kubelet) Report() *status.Report { return report.Of(k.node.View(), target.Overlay{}) }
+// Report is the daemon's, before it has measured any pod.
+func (k *Kubelet) Report() *status.Report {
+	view := k.node.View()
+	spans := k.spans.Snapshot()
+	r := report.Of(view, target.Overlay{Sets: spans.Sets(view.Machine, view.Pods)})
+	report.AddSpans(r, view, spans)
+	return r
+}
