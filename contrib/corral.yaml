@@ -541,6 +541,22 @@ webhooks:
         expression: >-
           !(request.namespace == "corral-system" && object.spec.?serviceAccountName.orValue("").startsWith("corral-")) &&
           !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+  # Applying a converted pod's manifest again writes its ordinary requests back, which the API server would refuse.
+  - name: converted-pods.corral.nri.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig:
+      service: {namespace: corral-system, name: corral-scheduler, path: /mutate}
+    failurePolicy: Ignore
+    timeoutSeconds: 2
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+    matchConditions:
+      - name: changes-converted-pod
+        expression: >-
+          object.spec != oldObject.spec &&
+          (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).exists(c,
+          c.?resources.?limits.orValue({}).exists(k, k.startsWith("corral.nri.io/batch-")))
 ---
 # Source: corral/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -35,6 +35,8 @@ func schedulerCommand() *cobra.Command {
 	flags.BoolVar(&webhook.ExternalCert, "external-cert", false,
 		"only read the Secret; cert-manager fills it, and the webhook configurations")
 	flags.BoolVar(&webhook.DryRun, "dry-run", false, "change no pod, and warn in place of denying")
+	flags.BoolVar(&webhook.Colocation, "colocation", false,
+		"convert the requests of pods in a pool with convert: true; the agents need this flag too")
 	flags.BoolVar(&webhook.Pooler.Enabled, "cpu-pooler", false, "do the work of CPU-Pooler's webhook")
 	flags.BoolVar(&webhook.Pooler.SharedQuotasOnly, "cpu-pooler-shared-quotas-only", false,
 		"as CPU-Pooler's -cfs-quotas=shared")

@@ -115,7 +115,8 @@ cpuPooler:
   insertStarter: false
 
 colocation:
-  # Lets the agent advertise batch resources, evict batch pods, and follow Katalyst's resize annotation.
+  # Lets the webhook convert pods' requests, and the agent advertise batch resources, evict batch pods,
+  # and follow Katalyst's resize annotation.
   enabled: false
   # An empty namespace means corral's own.
   koordinatorConfigMap:

@@ -25,6 +25,9 @@ const keptByQuota = "the pod keeps its ordinary requests, because a ResourceQuot
 	"add requests." + config.BatchCPU + " and requests." + config.BatchMemory + " to that quota, " +
 	"which must not have the scope NotBestEffort"
 
+const keptWithoutColocation = "the pod's requests are not converted, because colocation is off and no node offers " +
+	"batch resources; set the chart's colocation.enabled, or take convert: true out of its pool"
+
 // MissesBatch reports whether a pod could slip out of a quota by having its requests converted.
 func MissesBatch(quota *corev1.ResourceQuota) bool {
 	has := func(name corev1.ResourceName) bool {
@@ -59,7 +62,7 @@ func (p *Policy) poolsConvert(pod *corev1.Pod) bool {
 // convert turns a batch pod's requests into batch resources. Its limits stay as they are: the kubelet then enforces
 // them with or without corral, and an extended resource cannot have a limit above its request anyway.
 func (p *Policy) convert(pod *corev1.Pod) {
-	if len(pod.Spec.Containers) == 0 || !p.poolsConvert(pod) || p.QuotaMissesBatch(pod.Namespace) {
+	if len(pod.Spec.Containers) == 0 || !p.poolsConvert(pod) || p.obstacleToConversion(pod) != "" {
 		return
 	}
 	for _, c := range conversions {
@@ -67,10 +70,24 @@ func (p *Policy) convert(pod *corev1.Pod) {
 	}
 }
 
-// conversionWarnings tells of a pod that only a quota keeps from being converted.
+// obstacleToConversion tells what in the cluster keeps a pod from being converted, or returns "".
+func (p *Policy) obstacleToConversion(pod *corev1.Pod) string {
+	switch {
+	case !p.Colocation:
+		return keptWithoutColocation
+	case p.QuotaMissesBatch(pod.Namespace):
+		return keptByQuota
+	}
+	return ""
+}
+
+// conversionWarnings tells of a pod that is not converted although its pools would have it so.
 func (p *Policy) conversionWarnings(pod *corev1.Pod) []string {
-	if p.poolsConvert(pod) && p.QuotaMissesBatch(pod.Namespace) {
-		return []string{keptByQuota}
+	if !p.poolsConvert(pod) {
+		return nil
+	}
+	if obstacle := p.obstacleToConversion(pod); obstacle != "" {
+		return []string{obstacle}
 	}
 	return nil
 }

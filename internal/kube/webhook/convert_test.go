@@ -26,6 +26,7 @@ rules:
 
 func convertingPolicy(t *testing.T) *Policy {
 	p := policy(t, map[string]string{"pools.yaml": convertingPools})
+	p.Colocation = true
 	p.QuotaMissesBatch = func(string) bool { return false }
 	return p
 }
@@ -83,10 +84,14 @@ func TestPodsThatKeepTheirRequestsAreToldWhy(t *testing.T) {
 	for _, c := range []struct {
 		pod, why string
 		quota    bool
+		off      bool
 	}{
 		{pod: pod("annotations: {corral.nri.io/pod: plain}", requests)},
 		{pod: pod("labels: {tier: sized}", requests), why: "its rule would no longer match"},
 		{pod: pod(inBatch, requests), quota: true, why: "a ResourceQuota would not count it"},
+		{pod: pod(inBatch, requests), off: true, why: "set the chart's colocation.enabled"},
+		{pod: pod("labels: {tier: batch}", requests), off: true, why: "colocation is off"},
+		{pod: pod("annotations: {corral.nri.io/pod: plain}", requests), off: true},
 		{
 			pod: podOf("annotations: {corral.nri.io/container.a: batch}",
 				"containers: [{name: a, resources: {"+requests+"}}, {name: b}]"),
@@ -95,6 +100,7 @@ func TestPodsThatKeepTheirRequestsAreToldWhy(t *testing.T) {
 	} {
 		p := convertingPolicy(t)
 		p.QuotaMissesBatch = func(string) bool { return c.quota }
+		p.Colocation = !c.off
 		admitted, err := admit(t, p, c.pod)
 		assert.OK(t, err)
 		assert.Equal(t, c.pod, requestsOf(admitted), "2000 1024 0 0")

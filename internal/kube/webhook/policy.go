@@ -27,6 +27,8 @@ type Policy struct {
 	Node     func(name string) *corev1.Node
 	Steering Steering
 	Pooler   Pooler
+	// Colocation is whether the agents advertise batch resources. Without that, no pod is converted.
+	Colocation bool
 	// DryRun changes no pod, and turns each denial into a warning.
 	DryRun bool
 }

@@ -107,7 +107,7 @@ func review(p *Policy, request *question, decide decision) (*response, error) {
 }
 
 func mutate(p *Policy, before, object *subject, response *admissionv1.AdmissionResponse) error {
-	if before != nil || object.template || p.DryRun {
+	if object.template || p.DryRun {
 		return nil
 	}
 	// Both sides are encoded here, so that fields which this build does not know are in neither.
@@ -115,10 +115,14 @@ func mutate(p *Policy, before, object *subject, response *admissionv1.AdmissionR
 	if err != nil {
 		return err
 	}
-	if err := p.Mutate(&object.Pod); err != nil {
-		return err
+	if before == nil {
+		if err := p.Mutate(&object.Pod); err != nil {
+			return err
+		}
+		response.Warnings = p.precheck(&object.Pod)
+	} else {
+		keepConverted(&before.Pod, &object.Pod)
 	}
-	response.Warnings = p.precheck(&object.Pod)
 	to, err := json.Marshal(object)
 	if err != nil {
 		return err

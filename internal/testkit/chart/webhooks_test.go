@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,7 +32,7 @@ func TestOtherPodsWaitTwoSecondsAtMost(t *testing.T) {
 	validating := get[admissionv1.ValidatingWebhookConfiguration](t, objects, "ValidatingWebhookConfiguration/corral")
 	var seconds int32
 	for _, hook := range mutating.Webhooks {
-		if *hook.FailurePolicy == admissionv1.Ignore {
+		if *hook.FailurePolicy == admissionv1.Ignore && hook.Rules[0].Operations[0] == "CREATE" {
 			seconds += 2 * *hook.TimeoutSeconds // it may be called again
 		}
 	}
@@ -51,4 +52,11 @@ func TestSteeringReachesTheWebhook(t *testing.T) {
 	objects.mentions(t, server, "--node-affinity=false", "--scheduler-name=corral")
 	_, err := template(t, chart, "webhook: {schedulerName: corral}")
 	assert.Mentions(t, err, "extender.enabled")
+}
+
+func TestTheWebhookConvertsOnlyWithColocation(t *testing.T) {
+	for values, want := range map[string]bool{"": false, "colocation: {enabled: true}": true} {
+		args := render(t, values).webhookServer(t).Template.Spec.Containers[0].Args
+		assert.Equal(t, values, slices.Contains(args, "--colocation"), want)
+	}
 }

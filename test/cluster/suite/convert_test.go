@@ -89,6 +89,7 @@ func testFirstExample(t *testing.T) {
 	r.ok(r.Do(r.ctx, http.MethodPost, r.path("limitranges"), limitRange, nil))
 	r.ok(r.Apply(r.ctx, r.namespace, blocks[1].body))
 	r.waitRunning("job")
+	r.ok(r.Apply(r.ctx, r.namespace, blocks[1].body))
 	want := map[string]string{"cpu": "0", "memory": "0", ownBatchCPU: "250", ownBatchMemory: strconv.Itoa(64 * mebibyte)}
 	require.Equal(t, want, r.pod("job").Spec.Containers[0].Resources.Requests)
 	own := cgroup.Values{cgroup.Weight: cgroup.WeightOf(lab.MilliCPU(250).Shares()), cgroup.MemoryLimit: 128 * mebibyte}

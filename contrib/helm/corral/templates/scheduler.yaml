@@ -47,6 +47,9 @@ spec:
             {{- if include "corral.dryRun" . }}
             - --dry-run
             {{- end }}
+            {{- if $v.colocation.enabled }}
+            - --colocation
+            {{- end }}
             {{- if $v.cpuPooler.enabled }}
             - --cpu-pooler
             - --cpu-pooler-shared-quotas-only={{ eq $v.cpuPooler.cfsQuotas "shared" }}

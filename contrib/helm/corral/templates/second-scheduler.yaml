@@ -33,6 +33,9 @@ config.yaml: |
 {{- $args = set $args "caFile" "/etc/corral/ca.pem" }}
 ca.pem: {{ quote . }}
 {{- end }}
+{{- if and $args.caFile $args.insecureSkipTLSVerify }}
+{{- fail "power.args.insecureSkipTLSVerify leaves power.caBundle and power.args.caFile unused; set only one of them" }}
+{{- end }}
 power.json: {{ toJson $args | quote }}
 {{- end }}
 {{- if $s.image }}

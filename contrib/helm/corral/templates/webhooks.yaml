@@ -54,6 +54,17 @@ webhooks:
     reinvocationPolicy: IfNeeded
     matchConditions:
       {{- include "corral.foreignPod" . | nindent 6 }}
+  # Applying a converted pod's manifest again writes its ordinary requests back, which the API server would refuse.
+  - name: converted-pods.corral.nri.io
+    {{- include "corral.webhook" (dict "root" . "path" "mutate") | nindent 4 }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+    matchConditions:
+      - name: changes-converted-pod
+        expression: >-
+          object.spec != oldObject.spec &&
+          (oldObject.spec.containers + oldObject.spec.?initContainers.orValue([])).exists(c,
+          c.?resources.?limits.orValue({}).exists(k, k.startsWith("corral.nri.io/batch-")))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -30,6 +30,7 @@ type Options struct {
 	Webhooks        string
 	ExternalCert    bool
 	DryRun          bool
+	Colocation      bool
 	Steering        webhook.Steering
 	Pooler          webhook.Pooler
 }
@@ -77,6 +78,7 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 			Pooler:   o.Pooler,
 			DryRun:   o.DryRun,
 
+			Colocation:       o.Colocation,
 			QuotaMissesBatch: cluster.quotas.missBatch,
 		}
 	})
