@@ -346,3 +346,43 @@ func TestDaemonStepsLocalityAndTellsSystemd(t *testing.T) {
 	n.movesTo(c, all)
 	n.toldSystemd(c.Pod)
 }
+
+func TestBatchWorkIsNeitherConfinedNorTakenForACrowd(t *testing.T) {
+	n := newLocalNode(t, plain)
+	n.reloadWith("pools: {shared: {type: shared, locality: l3}, reclaimed: {type: reclaimed}}")
+	batch := n.run(n.pod("reclaimed"), milli(0))
+	n.loads[batch] = &load{wants: 16}
+	pool := batch.Actual().CPUs
+	c := n.service(0)
+	n.pass(15)
+	n.onOneCache(c)
+	n.runsOn(batch, pool)
+}
+
+func TestSidecarOfAHolderHasASetAndTheHolderItsGrant(t *testing.T) {
+	onEachLocal(t, func(t *testing.T, n *localNode) {
+		holder := n.exclusive(4)
+		grant := holder.Actual().CPUs
+		sidecar := n.run(holder.Pod, named("sidecar", whole(3)))
+		set := n.onOneCache(sidecar)
+		n.holds(holder, 4, sidecar)
+		n.restartWith(byCache)
+		n.runsOn(holder, grant)
+		n.runsOn(sidecar, set)
+	})
+}
+
+func TestSetStaysOnTheNodeThatItsContainerIsBoundTo(t *testing.T) {
+	onEachLocal(t, func(t *testing.T, n *localNode) {
+		addDevice(t, n.Root)
+		c := n.run(n.pod(`{pool: shared, near: "0000:81:00.0"}`), spec{Resources: nri.CPU(500, 0)})
+		n.loads[c] = &load{wants: 0.5}
+		n.pass(15)
+		set := n.onOneCache(c)
+		n.restartWith(byCache)
+		n.runsOn(c, set)
+		n.loads[c].wants = 16
+		n.pass(5)
+		n.runsOn(c, "4-7,12-15")
+	})
+}
