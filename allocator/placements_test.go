@@ -312,6 +312,9 @@ func (s *scenario) applyOption(option string, r *allocator.Request, seen *alloca
 }
 
 func (s *scenario) describe(g *allocator.Grant) string {
+	if r := g.Request(); r.Confined() {
+		return "node " + g.Nodes().String()
+	}
 	if !g.Exclusive() {
 		return s.CPUsOf(g.SharedPool()).String()
 	}
@@ -321,9 +324,6 @@ func (s *scenario) describe(g *allocator.Grant) string {
 	}
 	if !g.IdleSiblings().Empty() {
 		text += " idle=" + g.IdleSiblings().String()
-	}
-	if r := g.Request(); r.Confined() {
-		text += " on=" + g.Nodes().String()
 	}
 	if !g.Mems().Empty() {
 		text += " mems=" + g.Mems().String()

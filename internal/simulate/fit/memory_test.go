@@ -65,7 +65,7 @@ func nodeFor(n *Node, p *Pod) string {
 	if err != nil {
 		return ""
 	}
-	return nodesOf(n.state.Machine, plan["c0"]).String()
+	return n.allocator.Layout().NodesOf(plan["c0"]).String()
 }
 
 func TestHugepagesThatAnyoneHasTakenCount(t *testing.T) {

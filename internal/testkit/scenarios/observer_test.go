@@ -57,3 +57,34 @@ func TestObserverSeesEachBrokenPromise(t *testing.T) {
 		})
 	}
 }
+
+func TestObserverSeesANodeBelowItsFloor(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		request          int64
+		bound, complaint string
+	}{
+		"enough":   {request: 4000, bound: "6-7,14-15"},
+		"starved":  {request: 4001, bound: "6-7,14-15", complaint: "left NUMA node 1"},
+		"let roam": {request: 1000, bound: "0-3,6-11,14-15", complaint: "on one NUMA node"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := bareNode(t, crio, small())
+			unlimited := spec{Resources: nri.CPU(2000, 0)}
+			shared := n.run(n.pod(""), pinned(all, unlimited))
+			bound := n.run(n.pod(""), pinned("4-7,12-15", unlimited))
+			o := nri.NewObserver(n.Runtime)
+			o.Witnesses["shared"] = shared
+			o.Wants[bound] = nri.Want{Pool: "shared", MilliCPU: test.request, OneNode: true}
+			assert.OK(t, o.Check(false))
+			shared.Cgroups()[0].Set(resources{CPUs: "0-3,6-11,14-15"})
+			bound.Cgroups()[0].Set(resources{CPUs: test.bound})
+			o.Wants[n.run(n.pod(""), pinned("4-5,12-13", unlimited))] = nri.Want{Exclusive: 4}
+			if err := o.Check(false); test.complaint == "" {
+				assert.OK(t, err)
+			} else {
+				assert.Mentions(t, err, "P4", test.complaint)
+			}
+		})
+	}
+}
