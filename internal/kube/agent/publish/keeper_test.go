@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -88,7 +89,10 @@ func (s *fakeServer) announce(event string) {
 	object.Name = "worker-0"
 	object.ResourceVersion = fmt.Sprint(s.version)
 	object.Annotations = map[string]string{metav1.InitialEventsAnnotationKey: "true"}
-	assert.OK(s.t, s.watcher.Encode(map[string]any{"type": event, "object": object}))
+	err := s.watcher.Encode(map[string]any{"type": event, "object": object})
+	if !errors.Is(err, io.ErrClosedPipe) { // a client may end its watch at any time
+		assert.OK(s.t, err)
+	}
 }
 
 func (s *fakeServer) answer(w http.ResponseWriter, method string) {
