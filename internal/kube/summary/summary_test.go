@@ -81,7 +81,8 @@ func TestSpansChangeNothing(t *testing.T) {
 		report := exampleReport()
 		report.Locality.Narrowed = uint64(cpus.Len())
 		span := &status.Span{CPUs: cpus, Allowed: allowed, Why: why}
-		report.Containers = append(report.Containers, status.Container{Pod: "web", Waiting: "no room", CPUs: cpus, Span: span})
+		web := status.Container{Pod: "web", RestartRefusal: &status.RestartRefusal{}, CPUs: cpus, Span: span}
+		report.Containers = append(report.Containers, web)
 		return encoded(t, report)
 	}
 	assert.Equal(t, "the summary", spanning(bitset.Of(0, 1), "narrowed"), spanning(allowed, "widened"))
