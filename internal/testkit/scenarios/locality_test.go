@@ -239,7 +239,7 @@ func TestResizeWidensASetAtOnce(t *testing.T) {
 }
 
 func TestRestartKeepsSetsAndTakesNoneForALimit(t *testing.T) {
-	onEachLocal(t, func(t *testing.T, n *localNode) {
+	onEachLocal(t, func(_ *testing.T, n *localNode) {
 		sets := map[*container]string{n.service(0): "", n.service(2000): ""}
 		n.pass(15)
 		for c := range sets {
@@ -258,7 +258,7 @@ func TestRestartKeepsSetsAndTakesNoneForALimit(t *testing.T) {
 }
 
 func TestRestartTakesNoSetForAGrant(t *testing.T) {
-	onEachLocal(t, func(t *testing.T, n *localNode) {
+	onEachLocal(t, func(_ *testing.T, n *localNode) {
 		n.run(n.pod(""), whole(1)) // which takes the cache with the reserved core
 		c := n.run(n.runPod(nri.PodSpec{Namespace: "db"}), whole(4))
 		n.onOneCache(c)
@@ -286,7 +286,7 @@ func TestReloadKeepsSetsUnlessLocalityChanges(t *testing.T) {
 }
 
 func TestReleaseEndsSets(t *testing.T) {
-	onEachLocal(t, func(t *testing.T, n *localNode) {
+	onEachLocal(t, func(_ *testing.T, n *localNode) {
 		c := n.service(2000)
 		n.onOneCache(c)
 		n.controller.BeginRelease()
@@ -360,7 +360,7 @@ func TestBatchWorkIsNeitherConfinedNorTakenForACrowd(t *testing.T) {
 }
 
 func TestSidecarOfAHolderHasASetAndTheHolderItsGrant(t *testing.T) {
-	onEachLocal(t, func(t *testing.T, n *localNode) {
+	onEachLocal(t, func(_ *testing.T, n *localNode) {
 		holder := n.exclusive(4)
 		grant := holder.Actual().CPUs
 		sidecar := n.run(holder.Pod, named("sidecar", whole(3)))
