@@ -135,6 +135,9 @@ func (s *colocationSnapshot) describe(r *status.Report, hostRoot string) {
 		return
 	}
 	r.Colocation.Unsupported = unsupported
+	if facts := s.policy.Facts(); facts != nil && settings.Offer != nil {
+		r.Colocation.Unadvertised = facts.ColocationOff
+	}
 }
 
 func (s *colocationSnapshot) lastRound(now time.Time) *status.Colocation {

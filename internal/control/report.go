@@ -52,6 +52,7 @@ func (c *Controller) Report() *status.Report {
 	overlay.Sets = s.spans.Sets(s.view.Machine, s.view.Pods)
 	r := report.Of(s.view, overlay)
 	report.AddSpans(r, s.view, s.spans)
+	report.AddBatchRequests(r, s.view, s.colocation.policy.Facts())
 	r.Hugepages = pages
 	r.Connected = s.connected
 	r.Runtime = s.runtime

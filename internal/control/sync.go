@@ -164,6 +164,7 @@ func (c *Controller) observe(seen *Seen) node.Found {
 	}
 	f.CPUs = cpus
 	f.InOwnCgroup = !cgroups.Empty(dir)
+	f.ReportsNoRequest = workload.MilliCPU(seen.Shares) == 0
 	f.MilliCPU = c.currentMilliCPU(dir, seen.Shares, cpus.Len())
 	if mems, err := containerList(cgroups, f.Cgroup.Dir, dir, cgroup.Mems); err == nil {
 		f.Mems = mems

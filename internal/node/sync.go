@@ -25,6 +25,8 @@ type Found struct {
 	RunsOn bitset.Set
 	// InOwnCgroup means that its processes were seen in its cgroup.
 	InOwnCgroup bool
+	// ReportsNoRequest means that its MilliCPU comes from its cgroup's weight alone.
+	ReportsNoRequest bool
 }
 
 // FoundPod is a sandbox that exists already.
@@ -119,6 +121,9 @@ func (n *Node) takeIn(found []Found) []*adoptee {
 		if f.InOwnCgroup {
 			n.SetRunsNatively(f.Pod.ID)
 		}
+		if n.hasBatchWeight(f) {
+			f.MilliCPU = 0
+		}
 		if c := n.containers[f.ID]; c != nil {
 			n.refresh(c, f)
 			continue
@@ -141,6 +146,22 @@ func (n *Node) takeIn(found []Found) []*adoptee {
 		adoptees = append(adoptees, &adoptee{container: c, found: f})
 	}
 	return slices.DeleteFunc(adoptees, func(a *adoptee) bool { return a.replaced })
+}
+
+// hasBatchWeight reports whether a container's weight is what corral made of its batch resources, and so no request.
+func (n *Node) hasBatchWeight(f *Found) bool {
+	s := n.sandboxes[f.Pod.ID]
+	if s == nil || !f.ReportsNoRequest || f.MilliCPU == 0 {
+		return false
+	}
+	spec := f.LiveContainer
+	spec.MilliCPU = 0
+	asks, err := request.Resolve(n.inputOf(s, &spec))
+	if err != nil {
+		return false
+	}
+	pool := n.Layout().Config().Pool(asks.Request.Pool)
+	return pool != nil && pool.Type == config.Reclaimed
 }
 
 func (n *Node) hasSuccessor(c *container) bool {

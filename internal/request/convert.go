@@ -1,6 +1,7 @@
 package request
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/corral-nri/corral/config"
@@ -37,12 +38,23 @@ func Converted(pod *workload.Pod) *workload.Pod {
 	converted.Containers = slices.Clone(pod.Containers)
 	for i := range converted.Containers {
 		c := &converted.Containers[i]
+		if batch := min(c.MilliCPU, pod.RequestedMilliCPU); batch > c.Extended[config.BatchCPU] {
+			c.Extended = withAmount(c.Extended, config.BatchCPU, batch)
+		}
 		c.MilliCPU = 0
 		if c.Quota > 0 || c.MemoryLimit > 0 {
 			converted.QoS = config.Burstable
 		}
 	}
 	return &converted
+}
+
+// withAmount leaves its argument alone, since replicas share their resources.
+func withAmount(resources map[string]int64, name string, amount int64) map[string]int64 {
+	changed := map[string]int64{}
+	maps.Copy(changed, resources)
+	changed[name] = amount
+	return changed
 }
 
 // PoolsOf returns the pool of each container, with nil for one that is refused.

@@ -15,6 +15,8 @@ type Colocation struct {
 	BatchMilliCPU    int64      `json:"batchMilliCPU"`
 
 	Offer *Offer `json:"offer,omitempty"`
+	// Unadvertised means that the agent runs without colocation, so no offer reaches the node's object.
+	Unadvertised bool `json:"unadvertised,omitempty"`
 	// Measuring means that it is too early to say whether there is an offer.
 	Measuring   bool         `json:"measuring,omitempty"`
 	Suppression *Suppression `json:"suppression,omitempty"`

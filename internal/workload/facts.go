@@ -13,6 +13,8 @@ type Facts struct {
 	Unsupported []string             `json:"Unsupported"`
 	Reserved    Amounts              `json:"Reserved"` // that the kubelet keeps from pods
 	Pods        map[string]*PodFacts `json:"Pods"`     // by UID; those that have yet to start too
+	// ColocationOff means that the agent advertises no offer, and evicts no pod.
+	ColocationOff bool `json:"ColocationOff,omitempty"`
 }
 
 // Pod returns the facts of a pod, or nil. A nil Facts has none.

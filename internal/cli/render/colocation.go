@@ -35,6 +35,8 @@ func lent(c *status.Colocation) string {
 
 func offered(c *status.Colocation) string {
 	switch {
+	case c.Unadvertised:
+		return "nothing: the agent runs without colocation; set the chart's colocation.enabled"
 	case c.Offer != nil:
 		return fmt.Sprintf("%s CPUs and %s", cpuAmount(c.Offer.MilliCPU), byteSize(c.Offer.Memory))
 	case c.Measuring:

@@ -42,6 +42,8 @@ func (s *factSender) reconcile(ctx context.Context) error {
 		Unsupported: settings.Unsupported,
 		Reserved:    reserved(node),
 		Pods:        map[string]*workload.PodFacts{},
+
+		ColocationOff: !a.Colocation,
 	}
 	for uid, pod := range byRuntimeUID(a.pods.All()) {
 		own := factsOf(pod, pools.Colocation.Evict.Exempt)

@@ -15,3 +15,15 @@ func TestAConvertedPodTakesNoOrdinaryCPU(t *testing.T) {
 		assert.Equal(t, "with convert: "+convert, Compare(all.Sources, fleet, pods).Pods, want)
 	}
 }
+
+func TestAConvertedPodShowsItsBatchRequest(t *testing.T) {
+	fleet := fleetOf(t, "pools: {batch: {type: reclaimed, convert: true}}", small)
+	report := Place(all.Sources, fleet[0], []workload.Pod{podOf("job", "batch", 2)})
+	assert.Equal(t, "the container's request", report.Containers[0].MilliCPU, 2000)
+	requested := map[string]int64{}
+	for _, pool := range report.Pools {
+		requested[pool.Name] = pool.RequestedMilliCPU
+	}
+	assert.Equal(t, "the requests in batch", requested["batch"], 2000)
+	assert.Equal(t, "the requests in shared", requested["shared"], 0)
+}
