@@ -53,7 +53,11 @@ func checkCommand() *cobra.Command {
 			machines = append(machines, m)
 		}
 		bundle, ofInput := loadBundle(args[0], cmd.InOrStdin())
-		problems := slices.Concat(ofInput, checkPoolFiles(bundle.Files, labels, machines))
+		problems := slices.Concat(
+			ofInput, checkKatalystDefaults(bundle.Files), checkPoolFiles(bundle.Files, labels, machines))
+		for _, root := range roots {
+			problems = append(problems, checkNodeLabels(labels[root])...)
+		}
 		for _, configMap := range bundle.Foreign {
 			problems = append(problems, onEach(machines, func(m machine) config.Problems {
 				return koordinator.Check(configMap, m.unsupportedQoS)

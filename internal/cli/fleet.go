@@ -75,7 +75,7 @@ func (f *fleetFlags) layOut(pools poolFiles) (sites []site, warnings []string, e
 		if err := problems.Err(); err != nil {
 			return nil, nil, fmt.Errorf("%s%s: %w", where, pools.name, err)
 		}
-		for _, p := range slices.Concat(m.notes(), problems) {
+		for _, p := range slices.Concat(m.notes(), problems, checkNodeLabels(labels[root])) {
 			warnings = append(warnings, where+p.String())
 		}
 		plugins, err := readPlugins(m, devices[root])

@@ -31,7 +31,7 @@ func loadPoolFiles(path string, stdin io.Reader) (poolFiles, error) {
 	}
 	pools.files = bundle.Files
 	pools.bare = bundle.Bare
-	for _, p := range problems {
+	for _, p := range slices.Concat(problems, checkKatalystDefaults(bundle.Files)) {
 		pools.warnings = append(pools.warnings, p.String())
 	}
 	return pools, nil

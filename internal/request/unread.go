@@ -17,6 +17,8 @@ type Vocabulary struct {
 	Noun   string // "label" or "annotation"
 	Domain string // its subdomains count too
 	Keys   []string
+	// Labels are the keys that count only as labels, in a vocabulary of annotations.
+	Labels []string
 }
 
 // Unread returns a warning of the keys in the domain that corral does not read, if there are any.
@@ -31,7 +33,11 @@ func (v *Vocabulary) Unread(written map[string]string) []string {
 		return nil
 	}
 	first := bounded.First(slices.Values(unread), MaxNamed+1)
-	return []string{NoEffect(v.Noun, first) + v.hint(first[0])}
+	warning := NoEffect(v.Noun, first)
+	for _, key := range first[:min(len(first), MaxNamed)] {
+		warning += v.hint(key)
+	}
+	return []string{warning}
 }
 
 func (v *Vocabulary) owns(key string) bool {
@@ -45,6 +51,11 @@ func (v *Vocabulary) owns(key string) bool {
 
 // hint compares only the names, since a long domain would make all keys look alike.
 func (v *Vocabulary) hint(key string) string {
+	for _, label := range v.Labels {
+		if strings.EqualFold(label, key) {
+			return fmt.Sprintf("; %q must be a label", label)
+		}
+	}
 	_, name, _ := strings.Cut(key, "/")
 	for _, known := range v.Keys {
 		_, knownName, _ := strings.Cut(known, "/")

@@ -28,7 +28,7 @@ func Trials(w io.Writer, t *plan.Trials, style Style) error {
 		rows = append(rows, row{plain.on(trial.Namespace + "/" + trial.Pod), pools, machines})
 	}
 	p.shortSection(bold.on("Pods"), []string{"POD", "POOLS", "FITS ON"}, rows)
-	p.shortSection(yellow.on("Warnings"), nil, bullets(t.Warnings))
+	p.section(yellow.on("Warnings"), nil, bullets(t.Warnings))
 	p.section(red.on("Refused"), nil, groupedRefusals(t.Refusals))
 	return p.writeTo(w)
 }

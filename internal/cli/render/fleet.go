@@ -20,11 +20,12 @@ func Fleet(w io.Writer, c *plan.Comparison, style Style) error {
 	p.shortSection(bold.on("Machines"), []string{"MACHINE", "CPUS", "CORRAL", "SPREADING"}, machineRows(c))
 	p.shortSection(bold.on("Containers"), []string{"CONTAINER", "CORRAL", "SPREADING"}, comparedRows(c))
 
-	warnings := bullets(c.Warnings)
+	var containers []status.Container
 	for _, placed := range c.Containers {
-		warnings = append(warnings, warningRows(placed.Container)...)
+		containers = append(containers, placed.Container)
 	}
-	p.shortSection(yellow.on("Warnings"), nil, warnings)
+	warnings := append(bullets(c.Warnings), groupedWarnings(containers, c.Warnings)...)
+	p.section(yellow.on("Warnings"), nil, warnings)
 	p.shortSection(red.on("Refused with corral"), nil, fleetRefusals(c.Refusals))
 	p.shortSection(yellow.on("Refused with spreading"), nil, fleetRefusals(c.Spreading.Refusals))
 	return p.writeTo(w)

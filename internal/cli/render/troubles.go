@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/corral-nri/corral/internal/status"
 )
@@ -17,14 +18,15 @@ func addTroubles(p *page, r *status.Report) {
 		if c.Waiting != "" {
 			waiting = append(waiting, bullet(c.FullName().String()+": "+c.Waiting))
 		}
-		warnings = append(warnings, warningRows(c)...)
 	}
+	warnings = append(warnings, groupedWarnings(r.Containers, r.Warnings)...)
 	p.shortSection(yellow.on("Waiting"), nil, waiting)
 	p.shortSection(yellow.on("A restart would refuse"), nil, restartRefusals(r.Containers))
-	p.shortSection(yellow.on("Warnings"), nil, warnings)
 	if r.Mode == status.Plan {
+		p.section(yellow.on("Warnings"), nil, warnings)
 		p.section(red.on("Refused"), nil, groupedRefusals(r.Refusals))
 	} else {
+		p.shortSection(yellow.on("Warnings"), nil, warnings)
 		p.shortSection(red.on("Recent refusals"), nil, recentRefusals(r.Refusals))
 	}
 }
@@ -52,10 +54,28 @@ func restartRefusals(containers []status.Container) []row {
 	return rows
 }
 
-func warningRows(c status.Container) []row {
+// groupedWarnings gives each of the containers' warnings one row. It leaves out those that ofPods has, after a name.
+func groupedWarnings(containers []status.Container, ofPods []string) []row {
+	told := map[string]bool{}
+	for _, warning := range ofPods {
+		_, text, _ := strings.Cut(warning, ": ")
+		told[text] = true
+	}
+	type warning struct {
+		about status.Name
+		text  string
+	}
+	var warnings []warning
+	for _, c := range containers {
+		for _, text := range c.Warnings {
+			if !told[text] {
+				warnings = append(warnings, warning{about: c.FullName(), text: text})
+			}
+		}
+	}
 	var rows []row
-	for _, text := range c.Warnings {
-		rows = append(rows, bullet(c.FullName().String()+": "+text))
+	for _, group := range groupBy(warnings, func(w warning) string { return w.text }) {
+		rows = append(rows, bullet(firstOf(group[0].about, len(group))+": "+group[0].text))
 	}
 	return rows
 }

@@ -33,3 +33,20 @@ func TestStatusWarnsOfOverfilledPoolsAndRefusedRestarts(t *testing.T) {
 		`A restart would refuse - shop/db/app: unknown pool "rt" Warnings`,
 		`Restart would be refused: unknown pool "rt"`)
 }
+
+func TestAPlanGivesEachWarningOnce(t *testing.T) {
+	r := &status.Report{Mode: status.Plan, Warnings: []string{"shop/db: a bad label"}}
+	for _, name := range []string{"a", "b", "c"} {
+		warnings := []string{"a bad label", "no burst"}
+		r.Containers = append(r.Containers, status.Container{Namespace: "shop", Pod: "db", Name: name, Warnings: warnings})
+	}
+	var page strings.Builder
+	assert.OK(t, Report(&page, r, Style{}))
+	_, warnings, _ := strings.Cut(strings.Join(strings.Fields(page.String()), " "), "Warnings ")
+	assert.Equal(t, "the warnings", warnings, "- shop/db: a bad label - shop/db/a and 2 more: no burst")
+}
+
+func TestStatusTellsOfAnOfferThatNoAgentAdvertises(t *testing.T) {
+	text := offered(&status.Colocation{Offer: &status.Offer{}, Unadvertised: true})
+	assert.Mentions(t, errors.New(text), "nothing", "colocation.enabled")
+}

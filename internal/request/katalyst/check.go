@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/suggest"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -25,6 +26,17 @@ func checkPod(_ request.Resolver, cfg *config.Config, pod *workload.Pod) []reque
 		notes = append(notes, describeDoubleAmounts(pod)...)
 	}
 	return request.Warnings(notes)
+}
+
+// CheckDefaults tells of the pool file's default enhancements that no pod can use.
+func CheckDefaults(options config.KatalystOptions) []string {
+	e := enhancements{}.over(options.Defaults)
+	notes := e.bad
+	for _, key := range e.unknown {
+		unknown := request.NoEffect(noun, []string{key})
+		notes = append(notes, unknown+"; "+suggest.Fix(key, enhancementNames))
+	}
+	return notes
 }
 
 // describeDoubleAmounts tells of the first container that has a resource under both of its names.

@@ -103,6 +103,12 @@ func (e enhancements) over(defaults map[string]string) enhancements {
 	return e
 }
 
+// enhancementNames are the keys that set knows.
+var enhancementNames = []string{
+	"numa_binding", "numa_exclusive", "cpuset_pool", "suppression_tolerance_rate", "rss_overuse_threshold",
+	"cpu_burst_policy", "cpu_burst_percent",
+}
+
 // set notes a bad value, which counts as none.
 func (e *enhancements) set(key, value string) (known bool) {
 	var err error

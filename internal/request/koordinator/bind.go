@@ -2,7 +2,6 @@ package koordinator
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -46,7 +45,7 @@ func (r *reading) readSpec(pod *workload.Pod) error {
 
 func parseSpec(text string) bindSpec {
 	var spec struct{ RequiredCPUBindPolicy, PreferredCPUBindPolicy, PreferredCPUExclusivePolicy string }
-	if err := json.Unmarshal([]byte(text), &spec); err != nil {
+	if err := unmarshal([]byte(text), &spec); err != nil {
 		return bindSpec{err: fmt.Errorf(`annotation %s: %w; write {"preferredCPUBindPolicy": "FullPCPUs"}`, specKey, err)}
 	}
 	err := errors.Join(

@@ -1,7 +1,6 @@
 package koordinator
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -30,7 +29,7 @@ func allowedEvictions(pod *workload.Pod) ([]string, error) {
 		return nil, err
 	}
 	var allowed []string
-	if err := json.Unmarshal([]byte(text), &allowed); err != nil {
+	if err := unmarshal([]byte(text), &allowed); err != nil {
 		return nil, fmt.Errorf("annotation %s: %w; write [%q, %q]", evictionKey, err, cpuEviction, memoryEviction)
 	}
 	return allowed, nil

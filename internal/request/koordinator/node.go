@@ -59,6 +59,11 @@ func readNode(labels, annotations map[string]string, inherited colocation) nodeS
 	return n
 }
 
+// CheckNodeLabels tells of the labels of Koordinator's that would have no effect on a node.
+func CheckNodeLabels(labels map[string]string) []string {
+	return readNode(labels, nil, defaultColocation).notes
+}
+
 func (n *nodeSettings) readStrategy(text string) {
 	own := n.colocation
 	if !decode(&n.notes, strategyKey, text, &own) {

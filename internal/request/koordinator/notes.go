@@ -1,7 +1,6 @@
 package koordinator
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ func decode[T any](n *notes, key, text string, value *T) bool {
 	if text == "" {
 		return false
 	}
-	if err := json.Unmarshal([]byte(text), value); err != nil {
+	if err := unmarshal([]byte(text), value); err != nil {
 		n.ignore(key, err)
 		return false
 	}

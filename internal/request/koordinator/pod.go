@@ -48,6 +48,7 @@ var (
 		Noun:   "annotation",
 		Domain: domain,
 		Keys:   []string{specKey, topologyKey, statusKey, resourcesKey, burstKey, memoryKey, evictionKey},
+		Labels: podLabels.Keys,
 	}
 )
 

@@ -63,7 +63,7 @@ func parseSection[S strategy](key string, text []byte, defaults S) (section[S], 
 		ClusterStrategy             json.RawMessage
 		NodeStrategies, NodeConfigs []json.RawMessage
 	}
-	if err := json.Unmarshal(text, &envelope); err != nil {
+	if err := unmarshal(text, &envelope); err != nil {
 		return section[S]{}, err
 	}
 	s := section[S]{present: true, cluster: defaults}
@@ -95,7 +95,7 @@ func (s *section[S]) setCluster(raw []byte) error {
 	if raw == nil {
 		return nil
 	}
-	if err := json.Unmarshal(raw, &s.cluster); err != nil {
+	if err := unmarshal(raw, &s.cluster); err != nil {
 		return err
 	}
 	return s.cluster.check()
@@ -103,11 +103,11 @@ func (s *section[S]) setCluster(raw []byte) error {
 
 func (s *section[S]) addEntry(key string, number int, raw, known []byte) error {
 	var header struct{ NodeSelector *selector }
-	if err := json.Unmarshal(raw, &header); err != nil {
+	if err := unmarshal(raw, &header); err != nil {
 		return err
 	}
 	merged := s.cluster
-	if err := json.Unmarshal(raw, &merged); err != nil {
+	if err := unmarshal(raw, &merged); err != nil {
 		return err
 	}
 	where := fmt.Sprintf("%s: entry %d", key, number)
@@ -130,7 +130,7 @@ func (s *section[S]) addEntry(key string, number int, raw, known []byte) error {
 // unknownSelectorFields matters since a selector whose only field is misspelt matches every node.
 func unknownSelectorFields(where string, entry []byte) []string {
 	var header struct{ NodeSelector json.RawMessage }
-	if err := json.Unmarshal(entry, &header); err != nil {
+	if err := unmarshal(entry, &header); err != nil {
 		return nil
 	}
 	return unknownFields(where+": nodeSelector", header.NodeSelector, []byte("{}"), "matchLabels", "matchExpressions")
@@ -160,7 +160,7 @@ func unknownFields(where string, written, known []byte, besides ...string) []str
 // fieldsOf returns nil for anything but an object.
 func fieldsOf(text []byte) map[string]json.RawMessage {
 	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(text, &fields); err != nil {
+	if err := unmarshal(text, &fields); err != nil {
 		return nil
 	}
 	return fields

@@ -2,7 +2,6 @@ package koordinator
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -39,7 +38,7 @@ func (r *reading) readTopology(pod *workload.Pod) error {
 		return err
 	}
 	var spec struct{ NUMATopologyPolicy, SingleNUMANodeExclusive string }
-	if err := json.Unmarshal([]byte(text), &spec); err != nil {
+	if err := unmarshal([]byte(text), &spec); err != nil {
 		r.topology.err = fmt.Errorf(`annotation %s: %w; write {"numaTopologyPolicy": %q}`, topologyKey, err, singleNode)
 		return nil
 	}
