@@ -88,3 +88,14 @@ func TestNoNodeFallsBelowItsFloorAndNoneKeepsMore(t *testing.T) {
 	}
 	assert.Equal(t, "the machine was often full", refusals > 300, true)
 }
+
+func TestASharedPoolAwayFromItsDefaultDeviceGetsAWarning(t *testing.T) {
+	file, problems := config.Parse([]byte("pools: {gpu: {type: shared, count: 4, numaNodes: 0, defaults: {near: eth0}}}"))
+	assert.OK(t, problems.Err())
+	layout, problems := allocator.NewLayout(example.Example(), file)
+	assert.OK(t, problems.Err())
+	for deviceNode, want := range map[int]int{0: 0, 1: 1, -1: 1} {
+		warnings := layout.DoubtDefaults(func(string) (int, error) { return deviceNode, nil })
+		assert.Equal(t, fmt.Sprint("the warnings with the device on node ", deviceNode), len(warnings), want)
+	}
+}

@@ -41,9 +41,11 @@ func (l *Layout) doubtDevice(p *pool, find func(name string) (int, error)) strin
 	}
 	node, err := find(near)
 	_, hasOneNode := l.machine.OnlyNode()
-	condition, remedy := "numa: device", "use numa: prefer"
+	condition := "numa: device"
+	remedy := "use numa: prefer"
 	if p.Type == config.Shared {
-		condition, remedy = "near is a condition in a shared pool", "remove near"
+		condition = "near is a condition in a shared pool"
+		remedy = "remove near"
 	}
 	switch {
 	case err != nil:

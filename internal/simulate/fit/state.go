@@ -67,7 +67,7 @@ func (h *Holding) request() allocator.Request {
 	}
 }
 
-// Holdings leaves out the shared containers of known pods, unless they are bound to NUMA nodes, so that those cause no write.
+// Holdings leaves out the shared containers of known pods that no NUMA node binds, so that those cause no write.
 func Holdings(report *status.Report, known func(podUID string) bool) (holdings []Holding) {
 	for _, c := range report.Containers {
 		bound := !c.Mems.Empty() || !c.NUMANodes.Empty()
