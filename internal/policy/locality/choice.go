@@ -104,7 +104,7 @@ func (c *choice) takeBest(order func(a, b *option) int, suits func(*option) bool
 	return true
 }
 
-// hold adds the fewest domains that bring the set to a size, but none far from the pod's devices while a near one is left.
+// hold adds the fewest domains that bring the set to a size, but none that is far while a near one is left.
 func (c *choice) hold(size int) {
 	for c.cpus.Len() < size && len(c.options) > 0 {
 		nearOnly := slices.ContainsFunc(c.options, func(o option) bool { return o.near })

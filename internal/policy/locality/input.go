@@ -20,6 +20,7 @@ type Pod struct {
 	// Near has the CPUs that are local to its devices or its bound memory, which it prefers.
 	Near bitset.Set
 	// Request and Limit are in thousandths of a CPU. A limit of 0 means none.
+	// The limit never caps a set, since a burst can exceed it.
 	Request, Limit int64
 }
 

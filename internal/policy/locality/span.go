@@ -15,12 +15,19 @@ type Span struct {
 
 	domains bitset.Set // whole, so that CPUs which return to the pool return to the pod; empty if it is wide
 	given   bitset.Set // the part of them that was allowed when they were last looked at
-	home    bitset.Set // its last set that was not widened, by which its memory probably lies
+	home    bitset.Set // its set before any widening, by which its memory probably lies
 	size    int        // the CPUs that it must not lose to a grant
 	limit   int64      // the pod's, when size was set
 
 	mean, peak float64 // of its use, in CPUs
 	pace
+}
+
+// A pace counts the steps that a pod has spent in a condition.
+type pace struct {
+	blind, calm, crowded int
+	narrowed             bool // by its last change
+	regrets              int
 }
 
 // A Reason says why a pod has its set.
@@ -79,8 +86,8 @@ func (s *Span) confine(pod *Pod, cpus bitset.Set) {
 	s.limit = pod.Limit
 }
 
-// Start returns the span of a pod in which a container is about to start. Programs size their thread pools then, so the
-// set holds the pod's limit. spans has those of all pods, and may have an earlier one of this pod, which is only widened.
+// Start returns the span of a pod in which a container is about to start. Programs size their thread pools then,
+// so the set holds the pod's limit. spans has those of all pods. An earlier one of this pod is only ever widened.
 func Start(spans map[string]Span, pod *Pod) Span {
 	s, known := spans[pod.UID]
 	var had bitset.Set

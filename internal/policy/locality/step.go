@@ -9,46 +9,6 @@ import (
 	"github.com/corral-nri/corral/internal/base/bitset"
 )
 
-// Shares of a set's or a domain's time.
-var (
-	fullShare    = 0.95 // from which threads must be waiting
-	crowdedShare = 0.8  // from which a pod leaves, and no other comes
-	roomyShare   = 0.7  // up to which a pod is narrowed or moved onto it
-)
-
-// Shares of a pod's time in which it waits for a CPU.
-var (
-	longWait  = 0.1
-	shortWait = 0.01
-)
-
-var (
-	// headroom is the size of a set over the pod's peak use.
-	headroom = 1.25
-	// peakDecay and meanWeight are for one step.
-	peakDecay  = 0.9
-	meanWeight = 0.05
-	// growth is the idle time that a widening looks for, over the pod's use.
-	growth = 2.0
-)
-
-// Numbers of steps.
-var (
-	blindSteps     = 3  // without a measurement, until a pod is wide
-	calmSteps      = 10 // without a widening or narrowing, until a pod is narrowed
-	crowdedSteps   = 3  // on a crowded set, until a pod moves within its NUMA node
-	leaveNodeSteps = 30 // and until it moves to another
-	regretSteps    = 2  // after a narrowing, within which a widening shows that it was wrong
-	mostRegrets    = 5  // each doubles calmSteps
-)
-
-// A pace counts the steps that a pod has spent in a condition.
-type pace struct {
-	blind, calm, crowded int
-	narrowed             bool // by its last change
-	regrets              int
-}
-
 // A round is one step's view of the machine.
 type round struct {
 	sample   *Sample
@@ -185,7 +145,7 @@ func (r *round) observe(m *member) {
 	}
 	s.mean += meanWeight * (m.use - s.mean)
 	s.peak = max(m.use, s.peak*peakDecay)
-	wanted := min(int(math.Ceil(headroom*s.peak)), m.limitCPUs())
+	wanted := int(math.Ceil(headroom * s.peak))
 	if s.calm < calmSteps {
 		wanted = max(wanted, min(s.least(m.Pod), m.cpus.Len()))
 	}
@@ -196,12 +156,18 @@ func (r *round) observe(m *member) {
 	}
 }
 
+// waiting returns what the kernel says of a pod, unless the pod may have waited for its quota.
+func (r *round) waiting(m *member) (share float64, known bool) {
+	if m.Limit > 0 && m.use >= fullShare*inCPUs(m.Limit) {
+		return 0, false
+	}
+	share, known = r.sample.Waiting[m.UID]
+	return share, known
+}
+
 // waits reports whether the pod lacks CPU time that more CPUs could give it.
 func (r *round) waits(m *member) bool {
-	if m.Limit > 0 && m.use >= fullShare*inCPUs(m.Limit) {
-		return false // for its quota
-	}
-	waiting, known := r.sample.Waiting[m.UID]
+	waiting, known := r.waiting(m)
 	if known && (waiting >= longWait || waiting < shortWait) {
 		return waiting >= longWait
 	}
@@ -216,7 +182,7 @@ func (r *round) widen(m *member) bitset.Set {
 	if r.waits(m) {
 		found := c.takeBest(byPlace, hasRoom)
 		if found {
-			c.findIdle(min(growth*m.use, float64(m.limitCPUs())))
+			c.findIdle(growth * m.use)
 			r.relieved = r.relieved.Or(m.cpus)
 		} else if m.use < inCPUs(m.Request) {
 			// No CPU idles, but its weight wins it more time on more of them.
@@ -243,7 +209,7 @@ func (r *round) narrow(m *member) bitset.Set {
 		s.regrets = 0
 	}
 	s.narrowed = false
-	if s.Waiting >= longWait {
+	if waiting, _ := r.waiting(m); waiting >= longWait {
 		return m.cpus
 	}
 	c := newChoice(m.Pod, m.cpus, r.expected)
