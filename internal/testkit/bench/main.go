@@ -20,11 +20,13 @@ import (
 
 type setup struct {
 	corral, noop, dir string
+	tuning            bool
 }
 
 func main() {
 	var s setup
 	flag.StringVar(&s.corral, "corral", "bin/corral", "the corral binary")
+	flag.BoolVar(&s.tuning, "tuning", false, "replay the half of the trace that locality is tuned on")
 	only := flag.String("only", "", "run only the benchmarks that this lists")
 	flag.Parse()
 	if err := run(&s, *only); err != nil {
@@ -63,6 +65,7 @@ func run(s *setup, only string) (err error) {
 		{"extender", benchExtender},
 		{"webhook", benchWebhook},
 		{"kubectl", benchKubectl},
+		{"locality", benchLocality},
 	} {
 		if only == "" || slices.Contains(strings.Split(only, ","), b.name) {
 			if err := b.run(s); err != nil {
