@@ -1,4 +1,4 @@
-// Package locality keeps each pod of a shared pool on a few L3 caches or NUMA nodes, and has that set follow its demand.
+// Package locality keeps each pod of a shared pool on a few L3 caches or NUMA nodes, which follow its demand.
 // A cpuset is a hard limit, so every doubt is settled by a wider set.
 package locality
 

@@ -27,9 +27,9 @@ func newRig(t *testing.T) *rig {
 	return &rig{T: t, machine: m, grid: ByCache(m), state: State{Spans: map[string]Span{}}, demand: map[string]float64{}}
 }
 
-func (r *rig) all() bitset.Set        { return bitset.From(r.machine.Online) }
-func (r *rig) node(id int) bitset.Set { return bitset.From(r.machine.Nodes[id].CPUs) }
-func (r *rig) cpus(i int) bitset.Set  { return r.state.Spans[r.pods[i].UID].CPUs(&r.pods[i]) }
+func (r *rig) all() bitset.Set       { return bitset.From(r.machine.Online) }
+func (r *rig) byDevice() bitset.Set  { return bitset.From(r.machine.Nodes[2].CPUs) }
+func (r *rig) cpus(i int) bitset.Set { return r.state.Spans[r.pods[i].UID].CPUs(&r.pods[i]) }
 
 func (r *rig) nodeOf(cpus bitset.Set) bitset.Set {
 	return ByNode(r.machine).whole(cpus)
@@ -118,15 +118,15 @@ func TestALimitOfTwoCachesStartsOnOneNode(t *testing.T) {
 func TestAPodStaysNearItsDevice(t *testing.T) {
 	r := newRig(t)
 	for range 3 {
-		r.start(Pod{Near: r.node(2), Limit: 2000}, 0.1)
-		r.start(Pod{Near: r.node(2)}, 0.1)
+		r.start(Pod{Near: r.byDevice(), Limit: 2000}, 0.1)
+		r.start(Pod{Near: r.byDevice()}, 0.1)
 	}
 	r.run(calmSteps)
-	r.foreign = r.node(2)
+	r.foreign = r.byDevice()
 	r.waiting = map[string]float64{"0": 0, "1": 0, "2": 0, "3": 0, "4": 0, "5": 0}
 	r.run(2 * leaveNodeSteps)
 	for i := range r.pods {
-		r.expectWithin("on a crowded node", i, r.node(2))
+		r.expectWithin("on a crowded node", i, r.byDevice())
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 const balancePasses = 8
 
 // A scheduler models the kernel on a machine of equal caches. It levels demand over the caches that each task may use,
-// and a cache with too much divides its time by weight. Demand is a fluid, and what is not served in its period is lost.
+// and a cache with too much divides its time by weight. Demand is a fluid, and what a period does not serve is lost.
 type scheduler struct {
 	caches    []bitset.Set
 	cacheSize float64
