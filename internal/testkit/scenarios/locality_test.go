@@ -90,33 +90,39 @@ func (n *localNode) service(limit int64) *container {
 	return c
 }
 
-// pass runs some periods, in which each container uses what it wants of its CPUs.
+// pass runs some periods.
 func (n *localNode) pass(periods int) {
 	n.t.Helper()
 	for range periods {
-		var busy [16]float64
-		for c, load := range n.loads {
-			on := cpus(c).List()
-			use := min(load.wants, float64(len(on)))
-			load.ran += time.Duration(use * float64(locality.Period))
-			if use < load.wants {
-				load.waited += locality.Period
-			}
-			for _, cpu := range on {
-				busy[cpu] += use / float64(len(on))
-			}
-			n.writeCounters(c, load)
-		}
-		var stat strings.Builder
-		for cpu := range n.ticks {
-			ticks := &n.ticks[cpu]
-			ticks.busy += 100 * min(1, busy[cpu])
-			ticks.idle += 100 * max(0, 1-busy[cpu])
-			fmt.Fprintf(&stat, "cpu%d %.0f 0 0 %.0f 0 0 0 0 0 0\n", cpu, ticks.busy, ticks.idle)
-		}
-		n.writeHostFile("proc/stat", stat.String())
+		n.work()
 		n.step()
 	}
+}
+
+// work has each container use what it wants of its CPUs for one period.
+func (n *localNode) work() {
+	n.t.Helper()
+	var busy [16]float64
+	for c, load := range n.loads {
+		on := cpus(c).List()
+		use := min(load.wants, float64(len(on)))
+		load.ran += time.Duration(use * float64(locality.Period))
+		if use < load.wants {
+			load.waited += locality.Period
+		}
+		for _, cpu := range on {
+			busy[cpu] += use / float64(len(on))
+		}
+		n.writeCounters(c, load)
+	}
+	var stat strings.Builder
+	for cpu := range n.ticks {
+		ticks := &n.ticks[cpu]
+		ticks.busy += 100 * min(1, busy[cpu])
+		ticks.idle += 100 * max(0, 1-busy[cpu])
+		fmt.Fprintf(&stat, "cpu%d %.0f 0 0 %.0f 0 0 0 0 0 0\n", cpu, ticks.busy, ticks.idle)
+	}
+	n.writeHostFile("proc/stat", stat.String())
 }
 
 func (n *localNode) step() {
@@ -384,5 +390,23 @@ func TestSetStaysOnTheNodeThatItsContainerIsBoundTo(t *testing.T) {
 		n.loads[c].wants = 16
 		n.pass(5)
 		n.runsOn(c, "4-7,12-15")
+	})
+}
+
+func TestANarrowingIsReportedAndWakesNoWatcher(t *testing.T) {
+	onEachLocal(t, func(t *testing.T, n *localNode) {
+		c := n.service(0)
+		n.pass(2)
+		before := n.controller.Revision.Current()
+		for range 20 {
+			n.work()
+			n.clock = n.clock.Add(locality.Period)
+			n.controller.StepLocality(n.clock)
+		}
+		assert.Equal(t, "the revision", n.controller.Revision.Current(), before)
+		n.flush()
+		report := n.controller.Report()
+		assert.Equal(t, "narrowings", report.Locality.Narrowed, 1)
+		assert.Equal(t, "the reported span", report.Containers[0].Span.CPUs.String(), n.onOneCache(c))
 	})
 }
