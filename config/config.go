@@ -70,11 +70,11 @@ func (c *Config) Pool(name string) *Pool {
 	return nil
 }
 
-// FirstOf returns the first pool of a type that is not one of CPU-Pooler's resources, or nil.
+// FirstOf returns the first pool of a type that serves neither claims nor one of CPU-Pooler's resources, or nil.
 func (c *Config) FirstOf(kind PoolType) *Pool {
 	for i := range c.Pools {
 		pool := &c.Pools[i]
-		if pool.Type == kind && pool.Resource == "" {
+		if pool.Type == kind && pool.Resource == "" && !pool.DRA {
 			return pool
 		}
 	}
@@ -139,6 +139,9 @@ type Pool struct {
 	Convert          bool       // the webhook turns its pods' requests into batch resources
 	Tuning           Tuning
 	Locality         Locality
+
+	DRA     bool     // it serves ResourceClaims, and nothing else
+	GroupBy Grouping // of its CPUs into the devices that claims ask for
 
 	// These are for CPU-Pooler's pools, whose CPUs the kubelet hands out as devices.
 	Resource   string

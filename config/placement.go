@@ -55,12 +55,17 @@ func ParsePlacement(value string) (Placement, error) {
 	if report.Problems == nil {
 		return placement, nil
 	}
+	return Placement{}, firstProblems(&report)
+}
+
+// firstProblems joins a few of a report's problems on one line.
+func firstProblems(report *yamldoc.Report) error {
 	const mostShown = 3 // the message becomes a pod's event
 	var messages []string
 	for _, problem := range report.Problems[:min(len(report.Problems), mostShown)] {
 		messages = append(messages, problem.Message)
 	}
-	return Placement{}, errors.New(strings.Join(messages, "; also "))
+	return errors.New(strings.Join(messages, "; also "))
 }
 
 func readAnnotation(report *yamldoc.Report, value string) Placement {

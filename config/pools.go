@@ -11,10 +11,11 @@ import (
 )
 
 var (
-	exclusiveKeys = []string{"maxPerNamespace", "hold", "isolate", "irqs", "maxWakeLatency", "governor", "rdtClass"}
+	tuningKeys    = []string{"isolate", "irqs", "maxWakeLatency", "governor", "rdtClass"}
+	exclusiveKeys = slices.Concat([]string{"maxPerNamespace", "hold", "dra"}, tuningKeys)
 	sizeKeys      = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
 	accessKeys    = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
-	otherKeys     = []string{"min", "convert", "locality", "defaults", "allow"}
+	otherKeys     = []string{"min", "convert", "locality", "groupBy", "defaults", "allow"}
 	poolKeys      = slices.Concat([]string{"type"}, sizeKeys, accessKeys, otherKeys, exclusiveKeys)
 	// optionKeys are not a pool's, but are read there to say where they belong.
 	optionKeys = []string{"numa", "l3", "smt", "memory", "memoryKinds"}
@@ -48,7 +49,7 @@ func (c *Config) readPools(reserved, pools yamldoc.Value) {
 		case twin != nil:
 			entry.Failf("differs only in letter case from the pool on line %d; rename one of the two", twin.Line)
 		default:
-			c.Pools = append(c.Pools, readPool(entry, &owners))
+			c.Pools = append(c.Pools, c.readPool(entry, &owners))
 		}
 	}
 	c.addBuiltInPools()
@@ -77,7 +78,7 @@ func (c *Config) addBuiltInPools() {
 	}
 }
 
-func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
+func (c *Config) readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 	fields := entry.Fields(slices.Concat(poolKeys, optionKeys)...)
 	pool := Pool{
 		Name:             entry.Key,
@@ -104,6 +105,8 @@ func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 			RDTClass:       readName(fields["rdtClass"]),
 		},
 		Locality: Locality(max(0, slices.Index(localityNames, readChoice(fields["locality"], localityNames...)))),
+		DRA:      fields["dra"].Bool(),
+		GroupBy:  readOption[Grouping](fields["groupBy"], groupingNames),
 		Line:     entry.Line,
 	}
 	if entry.IsMap() && !fields["type"].Present() {
@@ -119,18 +122,22 @@ func readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 	}
 	owners.assign(&pool, fields["cpus"])
 	checkKeysSuit(&pool, fields)
+	c.checkClaimKeys(&pool, fields)
 	return pool
+}
+
+// refuseKeys fails those of the keys that are present.
+func refuseKeys(fields map[string]yamldoc.Value, reason string, keys ...string) {
+	for _, key := range keys {
+		if field := fields[key]; field.Present() {
+			field.Failf("%s", reason)
+		}
+	}
 }
 
 // checkKeysSuit refuses the keys that would have no effect on this pool.
 func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
-	refuse := func(reason string, keys ...string) {
-		for _, key := range keys {
-			if field := fields[key]; field.Present() {
-				field.Failf("%s", reason)
-			}
-		}
-	}
+	refuse := func(reason string, keys ...string) { refuseKeys(fields, reason, keys...) }
 	if pool.Type == Shared {
 		checkSharedOptions(pool, fields)
 	}

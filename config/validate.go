@@ -11,11 +11,15 @@ import (
 // ErrUnknownPool is in the error of a placement that names a pool which the file lacks.
 var ErrUnknownPool = errors.New("unknown pool")
 
-// Validate checks that a placement's pools exist and suit its options.
+// Validate checks that the pools of an annotation's or a rule's placement exist and suit its options.
 func (c *Config) Validate(p Placement) error {
 	pool := c.Pool(p.Pool)
 	if pool == nil {
 		return unknownPool(p.Pool, c.poolNames(""))
+	}
+	if pool.DRA {
+		const advice = "ask for its CPUs with a ResourceClaim of the class dra.cpu, or use another pool"
+		return fmt.Errorf("the pool %q has dra: true, so it serves only claims; %s", pool.Name, advice)
 	}
 	if only := p.withoutSharedOptions(); only.HasOptions() && pool.isOtherThan(Exclusive) {
 		const advice = "write pool: exclusive, or remove it"
@@ -71,12 +75,12 @@ func (c *Config) Canonical(p Placement) Placement {
 	return p
 }
 
-// poolNames lists the pools of a type, or of any for "", that are not disabled.
+// poolNames lists the pools of a type, or of any for "", that a placement can name.
 func (c *Config) poolNames(poolType PoolType) []string {
 	var names []string
 	for i := range c.Pools {
 		pool := &c.Pools[i]
-		if !pool.Disabled && (poolType == "" || pool.Type == poolType) {
+		if !pool.Disabled && !pool.DRA && (poolType == "" || pool.Type == poolType) {
 			names = append(names, pool.Name)
 		}
 	}
