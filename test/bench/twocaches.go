@@ -33,7 +33,9 @@ func newTwoCaches(l *lab.Lab) (twoCaches, error) {
 	}
 	first := cpuset.New().Union(host.Cores[:len(host.Cores)/2]...)
 	m := twoCaches{l, host, [2]cpuset.CPUSet{first, host.CPUs.Difference(first)}}
-	return m, errors.Join(m.writeSysfs(), m.linkKernel())
+	// corral stands back unless it finds the kubelet's folder, which it looks for below the host's root.
+	kubeletErr := os.MkdirAll(l.Path(hostRoot, l.KubeletDir()), 0o755)
+	return m, errors.Join(kubeletErr, m.writeSysfs(), m.linkKernel())
 }
 
 func (m twoCaches) writeSysfs() error {
@@ -87,7 +89,8 @@ func (m twoCaches) waitNarrowed(ctx context.Context, containers ...*lab.Containe
 		}
 		err = m.lab.Eventually(ctx, func(context.Context) error { return m.checkOnOneCache(pid) })
 		if err != nil {
-			return fmt.Errorf("%s: %w", c, err)
+			status, askErr := m.lab.AskCorral(ctx, "status")
+			return errors.Join(fmt.Errorf("%s: %w; corral's status:\n%s", c, err, status), askErr)
 		}
 	}
 	return nil

@@ -48,10 +48,12 @@ type ContainerStatus struct {
 	Current   string `json:"current"`
 }
 
+// KubeletDir is the folder that corral is given. It is no kubelet's, so corral ignores the host's, or another lab's.
+func (l *Lab) KubeletDir() string { return l.Path("kubelet") }
+
 // LaunchCorral starts `corral run` with extra arguments, and does not wait for it.
 func (l *Lab) LaunchCorral(args ...string) (*Daemon, error) {
-	// With a folder that is no kubelet's, corral ignores a kubelet of the host's, or of another lab's.
-	kubeletDir := l.Path("kubelet")
+	kubeletDir := l.KubeletDir()
 	if err := os.MkdirAll(kubeletDir, 0o755); err != nil {
 		return nil, err
 	}
