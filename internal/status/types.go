@@ -32,6 +32,7 @@ type Report struct {
 	Pools     []Pool             `json:"pools"`
 
 	Containers []Container `json:"containers"`           // by namespace, pod and name
+	Claims     []Claim     `json:"claims,omitempty"`     // by namespace and name
 	Refusals   []Refusal   `json:"refusals"`             // the recent ones, oldest first
 	Placements []Placement `json:"placements,omitempty"` // likewise
 	Warnings   []string    `json:"warnings,omitempty"`
@@ -142,6 +143,9 @@ type Pool struct {
 	Free           bitset.Set `json:"free"`
 	Largest        int        `json:"largest"`
 	LargestOneNode int        `json:"largestOneNode"`
+
+	// Groups is set in a pool that serves claims.
+	Groups []Group `json:"groups,omitempty"`
 }
 
 // Name identifies a container to a person.
@@ -186,6 +190,9 @@ type Container struct {
 	L3Caches      int        `json:"l3Caches,omitempty"`
 	Mems          bitset.Set `json:"mems,omitzero"` // where its memory is bound, if it is
 	Promises      []Promise  `json:"promises,omitempty"`
+
+	// Claims names the ResourceClaims, of its namespace, that its CPUs come from.
+	Claims []string `json:"claims,omitempty"`
 
 	// Span is set in a pool with locality.
 	Span *Span `json:"span,omitempty"`
