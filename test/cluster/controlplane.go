@@ -7,6 +7,9 @@ import (
 
 const etcdURL = "http://127.0.0.1:2379"
 
+// featureGates let claims share a device, as those for CPUs do. Kubernetes has that by default from 1.36.
+const featureGates = "--feature-gates=DRAConsumableCapacity=true"
+
 func (c *Cluster) startEtcd(context.Context) error {
 	// /var/lib is in memory, so no write waits for a disk.
 	_, err := c.Launch("etcd", c.Program("etcd"), "--data-dir=/var/lib/etcd",
@@ -19,7 +22,7 @@ func (c *Cluster) StartAPIServer(ctx context.Context) error {
 	cert := c.Path(certFile)
 	key := c.Path(keyFile)
 	server, err := c.Launch("kube-apiserver", c.Program("kube-apiserver"),
-		"--etcd-servers="+etcdURL,
+		"--etcd-servers="+etcdURL, featureGates,
 		"--bind-address="+serviceIP, "--advertise-address="+serviceIP, "--secure-port=443",
 		"--service-cluster-ip-range="+serviceRange, "--endpoint-reconciler-type=none",
 		// Calls a webhook at its pods' addresses, where the Service's would need kube-proxy.
@@ -49,7 +52,7 @@ func (c *Cluster) StopAPIServer(ctx context.Context) error {
 // controllerFlags turn off the election, with which a controller would exit when the API server stops.
 func (c *Cluster) controllerFlags() []string {
 	return []string{"--kubeconfig=" + c.Kubeconfig(), "--leader-elect=false", "--secure-port=0",
-		"--kube-api-qps=1000", "--kube-api-burst=2000"}
+		"--kube-api-qps=1000", "--kube-api-burst=2000", featureGates}
 }
 
 // StartScheduler starts the stock scheduler.

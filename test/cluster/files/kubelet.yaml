@@ -26,5 +26,5 @@ localStorageCapacityIsolation: false
 
 # The tests wait for these.
 nodeStatusUpdateFrequency: 2s
-featureGates: {KubeletCrashLoopBackOffMax: true}
+featureGates: {KubeletCrashLoopBackOffMax: true, DRAConsumableCapacity: true}
 crashLoopBackOff: {maxContainerRestartPeriod: 1s}

@@ -17,5 +17,5 @@ imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: "0%"}
 
 runtimeRequestTimeout: 10m
-featureGates: {KubeletCrashLoopBackOffMax: true}
+featureGates: {KubeletCrashLoopBackOffMax: true, DRAConsumableCapacity: true}
 crashLoopBackOff: {maxContainerRestartPeriod: 1s}
