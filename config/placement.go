@@ -119,7 +119,7 @@ func readPlacement(v yamldoc.Value) Placement {
 // readOptions reads those that a pool can have defaults for.
 func readOptions(fields map[string]yamldoc.Value) Placement {
 	p := Placement{
-		NUMA:        readOption[NUMA](fields["numa"], numaNames),
+		NUMA:        readNUMA(fields["numa"]),
 		L3:          readOption[L3](fields["l3"], l3Names),
 		SMT:         readOption[SMT](fields["smt"], smtNames),
 		Memory:      readOption[Memory](fields["memory"], memoryNames),
@@ -139,6 +139,19 @@ func readOptions(fields map[string]yamldoc.Value) Placement {
 		fields["memoryKinds"].Failf("has no effect with memory: any, which binds no memory; remove one of the two")
 	}
 	return p
+}
+
+// readNUMA has advice of its own for a node's number, which no value of the option stands for.
+func readNUMA(v yamldoc.Value) NUMA {
+	text, ok := v.Scalar("one of " + strings.Join(numaNames, ", "))
+	if !ok {
+		return NUMAPrefer
+	}
+	if _, err := strconv.Atoi(text); err == nil {
+		v.Failf("cannot name a NUMA node; write numa: single for any one node, or give a pod near: DEVICE for that device's")
+		return NUMAPrefer
+	}
+	return readOption[NUMA](v, numaNames)
 }
 
 func readMemoryKinds(v yamldoc.Value) MemoryKinds {
