@@ -76,10 +76,7 @@ func touchedBy(cpus bitset.Set, parts map[int]bitset.Set) bitset.Set {
 func reasonOfSpan(span locality.Span, pod *locality.Pod) string {
 	switch span.Reason {
 	case locality.Started:
-		if pod.Limit == 0 {
-			return "starts wide, as it has no CPU limit"
-		}
-		return "holds its CPU limit"
+		return reasonOfFirstSpan(span.CPUs(pod), pod)
 	case locality.Adopted:
 		return "kept as corral found it"
 	case locality.Widened:
@@ -92,6 +89,17 @@ func reasonOfSpan(span locality.Span, pod *locality.Pod) string {
 		return "wide, as it cannot be measured"
 	default:
 		return "wide until it has been measured"
+	}
+}
+
+func reasonOfFirstSpan(cpus bitset.Set, pod *locality.Pod) string {
+	switch {
+	case pod.Limit == 0:
+		return "has all that it may use, as it has no CPU limit"
+	case 1000*int64(cpus.Len()) < pod.Limit:
+		return "has all that it may use, which is below its CPU limit"
+	default:
+		return "holds its CPU limit"
 	}
 }
 

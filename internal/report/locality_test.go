@@ -3,6 +3,7 @@ package report
 import (
 	"testing"
 
+	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/policy/locality"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/target"
@@ -49,4 +50,15 @@ func TestASpanFollowsItsPodAndNothingElseDoes(t *testing.T) {
 	// The agent publishes these.
 	assert.Equal(t, "steady CPUs", narrow.SteadyCPUs(), wide.CPUs)
 	assert.Equal(t, "the container's reasons", narrow.Why, wide.Why)
+}
+
+func TestAFirstSpanIsSaidToHoldTheLimitOnlyIfItDoes(t *testing.T) {
+	for limit, want := range map[int64]string{
+		0:    "has all that it may use, as it has no CPU limit",
+		2000: "holds its CPU limit",
+		2001: "has all that it may use, which is below its CPU limit",
+	} {
+		pod := &locality.Pod{Allowed: bitset.Of(0, 1), Limit: limit}
+		assert.Equal(t, "why", reasonOfSpan(locality.Span{Reason: locality.Started}, pod), want)
+	}
 }

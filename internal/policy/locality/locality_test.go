@@ -257,3 +257,20 @@ func TestCPUsThatReturnToThePoolReturnToThePod(t *testing.T) {
 	r.pods[0].Allowed = r.all().Minus(first)
 	r.expectWithin("with its whole cache granted", 0, r.nodeOf(first))
 }
+
+func TestASpanThatAGrantHasCutGainsAnEmptyDomain(t *testing.T) {
+	r := newRig(t)
+	r.grid = ByCache(example.Generate(example.Shape{
+		Sockets: 1, NodesPerSocket: 1, CachesPerSocket: 8, CoresPerSocket: 16, Threads: 2,
+	}))
+	granted := r.start(Pod{Request: 1000, Limit: 4000}, 0).Or(r.start(Pod{Request: 1000, Limit: 4000}, 0))
+	taken := granted.Or(r.start(Pod{Request: 1000, Limit: 4000}, 0))
+	tracker := Tracker{now: Snapshot{State: r.state}}
+	for i := range 2 {
+		r.pods[i].Allowed = r.all().Minus(granted)
+		tracker.refit(&r.pods[i])
+		r.expectSize("after the grant", i, 4)
+		r.expectWithin("after the grant", i, r.all().Minus(taken))
+		taken = taken.Or(r.cpus(i))
+	}
+}

@@ -53,13 +53,30 @@ func (s Span) CPUs(pod *Pod) bitset.Set {
 		return pod.Allowed
 	}
 	cpus := s.domains.And(pod.Allowed)
-	size := s.least(pod)
-	if cpus.Len() >= size {
+	if cpus.Len() >= s.least(pod) {
 		return cpus
 	}
-	c := newChoice(pod, pod.Allowed, nil)
+	return s.grown(pod, nil)
+}
+
+// refit returns a span that holds its pod again, with the least loaded of the closest domains.
+// It reports false if the span was not too small. spans has those of all pods.
+func refit(spans map[string]Span, pod *Pod) (_ Span, changed bool) {
+	s := spans[pod.UID]
+	if s.Wide() || pod.Allowed.Within(s.domains) || s.domains.And(pod.Allowed).Len() >= s.least(pod) {
+		return s, false
+	}
+	s.given = s.grown(pod, loadsBeside(spans, pod))
+	s.domains = pod.Grid.whole(s.given)
+	return s, true
+}
+
+// grown returns what is left of the pod's set, with the domains that it takes to hold the pod.
+func (s Span) grown(pod *Pod, others loads) bitset.Set {
+	size := s.least(pod)
+	c := newChoice(pod, pod.Allowed, others)
 	c.stayBy(s.domains)
-	c.keep(cpus)
+	c.keep(s.domains)
 	c.hold(size)
 	if c.cpus.Len() < size {
 		return pod.Allowed
@@ -107,13 +124,7 @@ func Start(spans map[string]Span, pod *Pod) Span {
 		s.confine(pod, had)
 		return s
 	}
-	others := make(loads, pod.Grid.size)
-	for uid, other := range spans {
-		if uid != pod.UID && !other.Wide() {
-			others.spread(other.given, load{use: other.mean, pods: 1})
-		}
-	}
-	c := newChoice(pod, pod.Allowed, others)
+	c := newChoice(pod, pod.Allowed, loadsBeside(spans, pod))
 	c.keep(had)
 	c.hold(max(s.size, pod.requestedCPUs()))
 	s.confine(pod, c.cpus)
@@ -121,6 +132,17 @@ func Start(spans map[string]Span, pod *Pod) Span {
 		s.home = c.cpus
 	}
 	return s
+}
+
+// loadsBeside returns the usual use of the other pods that are confined.
+func loadsBeside(spans map[string]Span, pod *Pod) loads {
+	others := make(loads, pod.Grid.size)
+	for uid, other := range spans {
+		if uid != pod.UID && !other.Wide() {
+			others.spread(other.given, load{use: other.mean, pods: 1})
+		}
+	}
+	return others
 }
 
 // Adopt returns the span of a pod that was found running on some CPUs. Their number is all that is known of its demand.

@@ -27,12 +27,16 @@ func (s *Snapshot) Groups(view *placed.Node) iter.Seq[Group] {
 
 // Sets returns an overlay's sets for some pods.
 func (s *Snapshot) Sets(m *placed.Machine, pods []*placed.Pod) map[string]bitset.Set {
+	return s.sets(m, pods, func(pod *Pod) Span { return s.Spans[pod.UID] })
+}
+
+func (s *Snapshot) sets(m *placed.Machine, pods []*placed.Pod, spanOf func(*Pod) Span) map[string]bitset.Set {
 	if !s.Active() {
 		return nil
 	}
 	sets := make(map[string]bitset.Set, len(pods))
 	for group := range s.grids.groupsOf(m, pods...) {
-		cpus := s.Spans[group.UID].CPUs(&group.Pod)
+		cpus := spanOf(&group.Pod).CPUs(&group.Pod)
 		for _, c := range group.Containers {
 			sets[c.ID] = cpus
 		}
@@ -162,5 +166,20 @@ func (t *Tracker) Sets(m *placed.Machine, pods []*placed.Pod) map[string]bitset.
 			}
 		}
 	}
-	return t.now.Sets(m, pods)
+	return t.now.sets(m, pods, t.refit)
+}
+
+// Refit widens the spans that a grant or a resize has left too small. Sets does so too.
+func (t *Tracker) Refit(view *placed.Node) {
+	for group := range t.now.Groups(view) {
+		t.refit(&group.Pod)
+	}
+}
+
+func (t *Tracker) refit(pod *Pod) Span {
+	span, changed := refit(t.now.Spans, pod)
+	if changed {
+		t.setSpan(pod.UID, span)
+	}
+	return span
 }

@@ -111,6 +111,7 @@ func (s *Startup) Step() *status.Refusal {
 
 func (k *Kubelet) startSpan(podID string) {
 	if k.spans.Active() {
+		k.spans.Refit(k.node.View())
 		k.spans.Start(k.node.ViewOfPod(podID))
 	}
 }

@@ -35,7 +35,7 @@ func TestFirstSpans(t *testing.T) {
 	assert.Equal(t, "spans", got, []string{
 		"a: L3 0, node 0, holds its CPU limit",
 		"b: L3 1, node 1, holds its CPU limit",
-		"c: L3 0-1, node 0-1, starts wide, as it has no CPU limit",
+		"c: L3 0-1, node 0-1, has all that it may use, as it has no CPU limit",
 		"d: L3 0-1, node 0-1, holds its CPU limit",
 	})
 }
