@@ -61,6 +61,7 @@ func (p *Pod) SetSpec(podLevel Written, specs []ContainerSpec) {
 		}
 		p.Containers[i] = specs[i].Container
 		p.Containers[i].Resources = resourcesOf(request, limit)
+		p.Containers[i].RequestedMilliCPU = own[i].Request.MilliCPU
 	}
 	p.Hugepages = PeakHugepages(p.Containers)
 }
