@@ -50,6 +50,8 @@ type Container struct {
 	Env       []string         // NAME=VALUE
 	Program   string           // the first word of its command, if known
 	Devices   Devices
+
+	RequestedMilliCPU int64 // as the scheduler counts it; known only from a spec
 }
 
 // Getenv returns the value of one of the container's variables.
