@@ -62,7 +62,19 @@ func (a *Allocator) explainRefusal(b *bid, p *pool, c *candidates) *Refusal {
 	}
 	refusal.Fits = c.largestInAll(r.CPUs)
 	refusal.Message += fmt.Sprintf("; free: %s; would fit: %s", c.describeFree(), c.describeFits(r.CPUs, refusal.Fits))
+	if reason == SharedFloor && c.losesToWholeCores(r.CPUs, refusal.Fits) {
+		refusal.Message += " (a grant takes whole cores)"
+	}
 	return refusal
+}
+
+// losesToWholeCores reports whether single threads would give more than what fits, yet less than the count.
+// For all of the count, listFits names the option.
+func (c *candidates) losesToWholeCores(count, fits int) bool {
+	anyThread := *c
+	anyThread.SMT = config.SMTAny
+	largest := anyThread.largestInAll(count)
+	return 0 < fits && fits < largest && largest < count
 }
 
 // largestInAll returns the greatest count, up to limit, that would be met along with the CPUs that are kept.
