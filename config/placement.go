@@ -148,7 +148,7 @@ func readNUMA(v yamldoc.Value) NUMA {
 		return NUMAPrefer
 	}
 	if _, err := strconv.Atoi(text); err == nil {
-		v.Failf("cannot name a NUMA node; write numa: single for any one node, or give a pod near: DEVICE for that device's")
+		v.Failf("cannot name a NUMA node; write numa: single for any one, or near: DEVICE for that of a device")
 		return NUMAPrefer
 	}
 	return readOption[NUMA](v, numaNames)
