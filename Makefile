@@ -91,7 +91,7 @@ vet:
 	$(GO) vet ./...
 	$(GO) -C test vet -tags cluster ./...
 
-bench: build $(LAB)
+bench: build $(if $(LAB),cluster)
 	$(GO) run ./internal/testkit/bench -corral bin/corral
 	@CGO_ENABLED=0 $(GO) -C test build -o bin/bench ./bench
 	$(LAB_BIN)/bench

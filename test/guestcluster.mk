@@ -34,6 +34,7 @@ guest-cluster-down: $(KEEP)
 
 guest-cluster: lab image $(KUBE)/bin/kubelet $(LAB_BIN)/seccomp/runc guest-qemu $(GUEST)/base.cpio
 	@CGO_ENABLED=0 $(GO) -C test build -ldflags '-s -w' -o $(CURDIR)/$(GUEST)/ ./guestcluster/server
+	@CGO_ENABLED=0 $(GO) -C test build -ldflags '-s -w' -o $(CURDIR)/$(LAB_BIN)/ ./guestcluster/gpudriver
 
 $(KEEP):
 	@CGO_ENABLED=0 $(GO) -C test build -o $(CURDIR)/$@ ./guestcluster/keep

@@ -22,13 +22,15 @@ type settings struct {
 	window, work       time.Duration
 }
 
+type benchmark func() ([]row, error)
+
 func main() {
 	var s settings
 	flag.StringVar(&s.only, "only", "",
-		"run only the benchmarks that this lists, of start, wake, latency, suppress, loop, widen and locality")
+		"run only the benchmarks that this lists, of start, claim, wake, latency, suppress, loop, widen and locality")
 	flag.IntVar(&s.neighbours, "neighbours", 100, "shared containers beside the exclusive one")
 	flag.IntVar(&s.rounds, "rounds", 9,
-		"turns that each variant of wake gets; those of latency get up to four times as many, and those of start six")
+		"turns of each variant of wake and claim; those of latency get up to four times as many, and those of start six")
 	flag.DurationVar(&s.window, "window", 2*time.Second, "length of one wake-up measurement")
 	flag.DurationVar(&s.work, "work", time.Millisecond, "CPU time of one of the server's requests")
 	flag.Parse()
@@ -46,16 +48,20 @@ func run(ctx context.Context, s settings) error {
 	if s.rounds < 1 {
 		return errors.New("-rounds must be at least 1")
 	}
-	benchmarks := map[string]func(*lab.Lab) ([]row, error){
-		"start":    func(l *lab.Lab) ([]row, error) { return measureStart(ctx, l, s.neighbours, s.rounds) },
-		"wake":     func(l *lab.Lab) ([]row, error) { return measureWake(ctx, l, s.rounds, s.window) },
-		"latency":  func(l *lab.Lab) ([]row, error) { return measureLatency(ctx, l, s.rounds, s.work) },
-		"suppress": func(l *lab.Lab) ([]row, error) { return measureSuppression(ctx, l) },
-		"loop":     func(l *lab.Lab) ([]row, error) { return measureLoop(ctx, l) },
-		"widen":    func(l *lab.Lab) ([]row, error) { return measureWidening(ctx, l) },
-		"locality": func(l *lab.Lab) ([]row, error) { return measureLocalityLoop(ctx, l) },
+	onRuntime := func(measure func(*lab.Lab) ([]row, error)) benchmark {
+		return func() ([]row, error) { return inLab(ctx, measure) }
 	}
-	names := strings.Split(cmp.Or(s.only, "start,wake,latency,suppress,loop,widen,locality"), ",")
+	benchmarks := map[string]benchmark{
+		"start":    onRuntime(func(l *lab.Lab) ([]row, error) { return measureStart(ctx, l, s.neighbours, s.rounds) }),
+		"claim":    func() ([]row, error) { return measureClaim(ctx, s.rounds) },
+		"wake":     onRuntime(func(l *lab.Lab) ([]row, error) { return measureWake(ctx, l, s.rounds, s.window) }),
+		"latency":  onRuntime(func(l *lab.Lab) ([]row, error) { return measureLatency(ctx, l, s.rounds, s.work) }),
+		"suppress": onRuntime(func(l *lab.Lab) ([]row, error) { return measureSuppression(ctx, l) }),
+		"loop":     onRuntime(func(l *lab.Lab) ([]row, error) { return measureLoop(ctx, l) }),
+		"widen":    onRuntime(func(l *lab.Lab) ([]row, error) { return measureWidening(ctx, l) }),
+		"locality": onRuntime(func(l *lab.Lab) ([]row, error) { return measureLocalityLoop(ctx, l) }),
+	}
+	names := strings.Split(cmp.Or(s.only, "start,claim,wake,latency,suppress,loop,widen,locality"), ",")
 	for _, name := range names {
 		if benchmarks[name] == nil {
 			return fmt.Errorf("-only: no benchmark is named %q", name)
@@ -63,7 +69,7 @@ func run(ctx context.Context, s settings) error {
 	}
 	var rows []row
 	for _, name := range names {
-		measured, err := inLab(ctx, benchmarks[name])
+		measured, err := benchmarks[name]()
 		if err != nil {
 			return errors.Join(fmt.Errorf("%s: %w", name, err), printRows(rows))
 		}

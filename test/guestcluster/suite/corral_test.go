@@ -92,7 +92,10 @@ type status struct {
 	lab.Status
 	StandingBack string
 	Reserved     string
+	Claims       []claimStatus
 }
+
+type claimStatus struct{ UID string }
 
 func (e *env) parseStatus(text string) (s status) {
 	e.t.Helper()

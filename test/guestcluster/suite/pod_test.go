@@ -74,6 +74,7 @@ type pod struct {
 		Phase, QOSClass, Message string
 		ContainerStatuses        []containerStatus
 		InitContainerStatuses    []containerStatus
+		ResourceClaimStatuses    []struct{ ResourceClaimName string }
 	}
 }
 
