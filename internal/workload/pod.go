@@ -26,6 +26,7 @@ type Pod struct {
 	RequestedMilliCPU int64           // as the scheduler counts it
 	Hugepages         map[int64]int64 // the most that its containers have at one time
 	Affinity          *Affinity       // only of a manifest; in a cluster the scheduler sees to it
+	ClaimUses         []ClaimUse      // only of a manifest
 }
 
 // Role is when a container runs.

@@ -61,6 +61,14 @@ spec:
 		Extended:  map[string]int64{"a.io/nic": 1},
 		Env:       []string{"A=b", "PCIDEVICE_NIC=0000:3b:00.1"},
 		Devices:   workload.Devices{PCI: []string{"0000:3b:00.1"}},
+
+		RequestedMilliCPU: 1500,
+	}
+	setup := workload.Container{
+		Name:              "setup",
+		Role:              workload.Init,
+		Resources:         workload.Resources{MilliCPU: 250, Quota: 25_000},
+		RequestedMilliCPU: 250,
 	}
 	want := []workload.Pod{{
 		Namespace:         "shop",
@@ -73,7 +81,7 @@ spec:
 		RequestedMilliCPU: 1500,
 		Hugepages:         app.Hugepages,
 		Containers: []workload.Container{
-			{Name: "setup", Role: workload.Init, Resources: workload.Resources{MilliCPU: 250, Quota: 25_000}},
+			setup,
 			{Name: "proxy", Role: workload.Sidecar},
 			app,
 		},

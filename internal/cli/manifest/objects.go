@@ -24,6 +24,7 @@ type objects struct {
 	options   Options
 	workloads []*workloadObject
 	handlers  map[string]string // of each RuntimeClass
+	claims    map[objectID]*claimObject
 	warnings  []string
 }
 
@@ -139,6 +140,10 @@ func (r *fileReader) readObject(object yamldoc.Value, t typeMeta) {
 			r.handlers = map[string]string{}
 		}
 		r.handlers[text(object.Get("metadata").Get("name"))] = text(object.Get("handler"))
+	case strings.EqualFold(t.kind, claimKind):
+		r.readClaim(object, claimKind)
+	case strings.EqualFold(t.kind, claimTemplateKind):
+		r.readClaim(object, claimTemplateKind)
 	default:
 		r.readWorkload(object, t)
 	}
@@ -151,7 +156,7 @@ func (r *fileReader) readWorkload(object yamldoc.Value, t typeMeta) {
 	w := &workloadObject{
 		id: objectID{
 			kind:      t.kind,
-			namespace: cmp.Or(text(metadata["namespace"]), r.options.Namespace, "default"),
+			namespace: r.namespaceOr(metadata["namespace"]),
 			name:      cmp.Or(name, strings.TrimSuffix(text(metadata["generateName"]), "-")),
 		},
 		group:     t.group,
@@ -189,6 +194,10 @@ func (r *fileReader) readWorkload(object yamldoc.Value, t typeMeta) {
 		w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s", r.lineOf(mistake.entry), w.id, mistake.message))
 	}
 	r.workloads = append(r.workloads, w)
+}
+
+func (o *objects) namespaceOr(written yamldoc.Value) string {
+	return cmp.Or(text(written), o.options.Namespace, "default")
 }
 
 func (r *fileReader) lineOf(v yamldoc.Value) string {

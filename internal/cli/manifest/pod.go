@@ -15,7 +15,7 @@ import (
 func readPod(template yamldoc.Value, mayLackNames bool) workload.Pod {
 	metadata := template.Get("metadata").Pick("labels", "annotations")
 	spec := template.Get("spec").Pick("initContainers", "containers", "runtimeClassName", "resources",
-		"nodeSelector", "affinity")
+		"nodeSelector", "affinity", "resourceClaims")
 	pod := workload.Pod{
 		RuntimeHandler: text(spec["runtimeClassName"]),
 		Labels:         readStrings(metadata["labels"]),
@@ -43,6 +43,7 @@ func readPod(template yamldoc.Value, mayLackNames bool) workload.Pod {
 		named[container.Name] = true
 		containers = append(containers, container)
 	}
+	pod.ClaimUses = readClaimUses(spec["resourceClaims"], slices.Concat(inits, mains))
 	podLevel := readResources(spec["resources"]).written
 	checkPodCovers(spec["resources"], podLevel, containers)
 	pod.SetSpec(podLevel, containers)

@@ -23,11 +23,13 @@ func (o *objects) expand() (pods []workload.Pod, warnings []string, err error) {
 	}
 	warnings = o.warnings
 	names := reserveNames(workloads)
+	seenClaims := map[objectID]bool{}
 	for _, w := range workloads {
 		warnings = append(warnings, w.warnings...)
 		warnings = append(warnings, w.warnOfNoReplicas()...)
 		for i := range w.sets {
 			set := &w.sets[i]
+			warnings = append(warnings, o.findClaims(w, set.pod.ClaimUses, seenClaims)...)
 			pod := set.pod
 			pod.Namespace = w.id.namespace
 			if handler := o.handlers[pod.RuntimeHandler]; handler != "" {
@@ -101,7 +103,7 @@ func checkSize(workloads []*workloadObject) error {
 }
 
 func countEntries(pod *workload.Pod) int {
-	count := len(pod.Labels) + len(pod.Annotations) + countValues(pod.Affinity)
+	count := len(pod.Labels) + len(pod.Annotations) + countValues(pod.Affinity) + len(pod.ClaimUses)
 	for i := range pod.Containers {
 		count += len(pod.Containers[i].Env)
 	}
