@@ -14,8 +14,7 @@ import (
 )
 
 type explanation struct {
-	Containers []status.Container `json:"containers"`
-	Refusals   []status.Refusal   `json:"refusals"`
+	render.Explanation
 	// StandingBack says why corral has no part in any container's CPUs.
 	StandingBack string `json:"standingBack,omitempty"`
 }
@@ -25,7 +24,7 @@ func drawExplanation(w io.Writer, e explanation, style render.Style) error {
 		_, err := fmt.Fprintln(w, "corral stands back on this node:", render.Printable(e.StandingBack))
 		return err
 	}
-	return render.Explain(w, e.Containers, e.Refusals, style)
+	return render.Explain(w, e.Explanation, style)
 }
 
 func explainCommand() *cobra.Command {
@@ -72,12 +71,12 @@ func containerNames(ctx context.Context, stateDir string) (names []string) {
 func explain(report *status.Report, query string) (explanation, error) {
 	otherContainer := func(c status.Container) bool { return !matches(query, c.FullName()) }
 	otherRefusal := func(r status.Refusal) bool { return !matches(query, r.FullName()) }
-	found := explanation{
-		Containers:   slices.DeleteFunc(slices.Clone(report.Containers), otherContainer),
-		Refusals:     slices.DeleteFunc(slices.Clone(report.Refusals), otherRefusal),
-		StandingBack: report.StandingBack,
-	}
-	if len(found.Containers) == 0 && len(found.Refusals) == 0 && found.StandingBack == "" {
+	otherClaim := func(c status.Claim) bool { return !matchesClaim(query, c) }
+	found := explanation{StandingBack: report.StandingBack}
+	found.Containers = slices.DeleteFunc(slices.Clone(report.Containers), otherContainer)
+	found.Claims = slices.DeleteFunc(slices.Clone(report.Claims), otherClaim)
+	found.Refusals = slices.DeleteFunc(slices.Clone(report.Refusals), otherRefusal)
+	if len(found.Containers)+len(found.Claims)+len(found.Refusals) == 0 && found.StandingBack == "" {
 		return explanation{}, fmt.Errorf(
 			"no container or recent refusal on this node matches %q; `corral status -o json` lists them", query)
 	}
@@ -88,4 +87,10 @@ func explain(report *status.Report, query string) (explanation, error) {
 func matches(query string, n status.Name) bool {
 	forms := []string{n.Pod, n.Pod + "/" + n.Name, n.Namespace + "/" + n.Pod, n.String()}
 	return slices.Contains(forms, strings.Trim(query, "/"))
+}
+
+// matchesClaim reports whether a query is CLAIM or NAMESPACE/CLAIM, or matches one of the claim's containers.
+func matchesClaim(query string, c status.Claim) bool {
+	isNamed := slices.Contains([]string{c.Name, c.FullName()}, strings.Trim(query, "/"))
+	return isNamed || slices.ContainsFunc(c.Containers, func(n status.Name) bool { return matches(query, n) })
 }

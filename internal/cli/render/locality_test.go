@@ -32,6 +32,6 @@ func TestAPodsSpanIsListedOnce(t *testing.T) {
 
 func TestExplainHasTheSpan(t *testing.T) {
 	var out strings.Builder
-	assert.OK(t, Explain(&out, spannedPod()[:1], nil, Style{}))
+	assert.OK(t, Explain(&out, Explanation{Containers: spannedPod()[:1]}, Style{}))
 	assert.Mentions(t, errors.New(out.String()), "8-15 (8 CPUs)", "Locality  NUMA node 1, L3 caches 2-3: narrowed")
 }

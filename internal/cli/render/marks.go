@@ -20,6 +20,7 @@ var (
 	sharedMark   = span{text: "·", ink: green}
 	reservedMark = span{text: "#", ink: plain}
 	isolatedMark = span{text: "~", ink: yellow}
+	claimedMark  = span{text: ":", ink: yellow}
 	unusedMark   = span{text: "_", ink: faint}
 )
 
@@ -112,6 +113,7 @@ func paintReport(r *status.Report) *canvas {
 		c.paintPool(r.Pools[i], mark)
 	}
 	c.paint(r.Reserved, reservedMark, "reserved")
+	c.paintClaims(r.Claims)
 	c.paintHolders(grants(r.Containers))
 	return c
 }
@@ -125,6 +127,15 @@ func (c *canvas) paintPool(pool status.Pool, mark span) {
 		text = "free in " + pool.Name
 	}
 	c.paint(pool.CPUs, mark, text)
+}
+
+// paintClaims shows only where no container's letter goes over it.
+func (c *canvas) paintClaims(claims []status.Claim) {
+	var claimed bitset.Set
+	for _, claim := range claims {
+		claimed = claimed.Or(claim.CPUs).Or(claim.Idle)
+	}
+	c.paint(claimed, claimedMark, "kept for a claim")
 }
 
 // paintHolders lets the first holder, and the first with idle siblings, stand for all in the legend.

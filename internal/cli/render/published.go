@@ -34,6 +34,7 @@ func Published(w io.Writer, fields []Field, r *status.Report, style Style) error
 		addMap(p, r, nil)
 	}
 	addHolders(p, r.Containers, nil)
+	addClaims(p, r.Claims)
 	var rows []row
 	for i, mark := range poolMarks(r.Pools) {
 		rows = append(rows, publishedPoolRow(r.Pools[i], mark))

@@ -58,7 +58,8 @@ func reportOf(r *status.Report) drawing {
 }
 
 func explanationOf(r *status.Report) drawing {
-	return func(w io.Writer, s Style) error { return Explain(w, r.Containers, r.Refusals, s) }
+	e := Explanation{Containers: r.Containers, Refusals: r.Refusals}
+	return func(w io.Writer, s Style) error { return Explain(w, e, s) }
 }
 
 func (d drawing) text(t *testing.T, style Style) string {

@@ -29,6 +29,7 @@ func Live(w io.Writer, r *status.Report, use measure.Use, style Style) error {
 		addMoves(p, r.Containers)
 	}
 	addHolders(p, r.Containers, use)
+	addClaims(p, r.Claims)
 	addSharers(p, r.Containers)
 	addSpans(p, r.Containers)
 	addPools(p, r.Pools, use)

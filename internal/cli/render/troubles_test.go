@@ -26,7 +26,7 @@ func TestStatusWarnsOfOverfilledPoolsAndRefusedRestarts(t *testing.T) {
 	}
 	var page strings.Builder
 	assert.OK(t, Report(&page, r, Style{}))
-	assert.OK(t, Explain(&page, r.Containers[:1], nil, Style{}))
+	assert.OK(t, Explain(&page, Explanation{Containers: r.Containers[:1]}, Style{}))
 	text := strings.Join(strings.Fields(page.String()), " ")
 	assert.Mentions(t, errors.New(text), "Node worker-7", "disabled",
 		`pool "shared" is overfilled: requests exceed its 1 CPU by 0.75`,

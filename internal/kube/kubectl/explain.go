@@ -29,10 +29,11 @@ type explanation struct {
 	Verdict   verdict  `json:"verdict"`
 	Asks      []string `json:"asks,omitempty"`
 	Why       []string `json:"why"`
-	Events    []event  `json:"events,omitempty"` // corral's latest, oldest first
+	Events    []event  `json:"events,omitempty"` // the latest that concern corral, oldest first
 
 	// These are only for those who may read the NodeStates.
 	Containers []summary.Container `json:"containers,omitempty"`
+	Claims     []status.Claim      `json:"claims,omitempty"`
 	Trials     []trial             `json:"trials,omitempty"`
 }
 
@@ -99,10 +100,18 @@ func explain(ctx context.Context, api *client.Client, pod *corev1.Pod) (*explana
 }
 
 func eventsOf(ctx context.Context, api *client.Client, pod *corev1.Pod) ([]event, error) {
-	own := client.Selector{Fields: "source=corral,involvedObject.uid=" + string(pod.UID)}
-	objects, err := api.Events(pod.Namespace).List(ctx, own)
-	if err != nil {
-		return nil, err
+	kinds := []string{"source=corral"}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		kinds = append(kinds, "reason="+failedPrepare)
+	}
+	var objects []*corev1.Event
+	for _, kind := range kinds {
+		selector := client.Selector{Fields: kind + ",involvedObject.uid=" + string(pod.UID)}
+		found, err := api.Events(pod.Namespace).List(ctx, selector)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, found...)
 	}
 	slices.SortStableFunc(objects, func(a, b *corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
 	var events []event
@@ -137,6 +146,9 @@ func (e *explanation) addNode(ctx context.Context, api *client.Client, pod *core
 	e.Containers = slices.DeleteFunc(n.Containers, func(c summary.Container) bool {
 		return c.Namespace != pod.Namespace || !slices.Contains(uids, c.PodUID)
 	})
+	e.Claims = slices.DeleteFunc(n.Claims, func(c status.Claim) bool {
+		return !slices.Contains(c.PodUIDs, string(pod.UID))
+	})
 	return nil
 }
 
@@ -159,7 +171,7 @@ func drawExplanation(w io.Writer, e *explanation, style render.Style) error {
 	if err := render.Fields(w, e.Namespace+"/"+e.Pod, fields, style); err != nil {
 		return err
 	}
-	if len(e.Containers) == 0 {
+	if len(e.Containers) == 0 && len(e.Claims) == 0 {
 		return nil
 	}
 	var containers []status.Container
@@ -167,7 +179,7 @@ func drawExplanation(w io.Writer, e *explanation, style render.Style) error {
 		containers = append(containers, c.Status())
 	}
 	fmt.Fprintln(w)
-	return render.Explain(w, containers, nil, style)
+	return render.Explain(w, render.Explanation{Containers: containers, Claims: e.Claims}, style)
 }
 
 // list returns a field for each value, of which the first has the name.

@@ -71,7 +71,7 @@ func machineOf(object *client.NodeState) (*topology.Machine, error) {
 }
 
 func drawStatus(w io.Writer, s nodeStatus, style render.Style) error {
-	report := &status.Report{Machine: s.Machine, Reserved: s.Reserved, Warnings: s.Warnings}
+	report := &status.Report{Machine: s.Machine, Reserved: s.Reserved, Claims: s.Claims, Warnings: s.Warnings}
 	for _, p := range s.Pools {
 		report.Pools = append(report.Pools, p.Status())
 	}

@@ -114,6 +114,9 @@ func whyUnscheduled(pod *corev1.Pod, most ceilings) []string {
 	if nodes := countBefore(scheduled.Message, "Insufficient cpu"); nodes != "" {
 		why = append(why, most.cpuShortage(podspec.Sum(pod).MilliCPU, nodes))
 	}
+	if nodes := countBefore(scheduled.Message, claimsDoNotFit); nodes != "" {
+		why = append(why, claimShortage(nodes))
+	}
 	mismatched := countBefore(scheduled.Message, "node(s) didn't match Pod's node affinity/selector")
 	if mismatched != "" && mark.NeedsReadyNode(pod) {
 		why = append(why, fmt.Sprintf(
@@ -149,7 +152,7 @@ func poolResources(pod *corev1.Pod) []corev1.ResourceName {
 	return slices.Sorted(maps.Keys(found))
 }
 
-// asksOf returns a pod's annotations and resources that are in corral's own words.
+// asksOf returns a pod's annotations and resources that are in corral's own words, and its claims.
 func asksOf(pod *corev1.Pod) []string {
 	var asks []string
 	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
@@ -160,5 +163,5 @@ func asksOf(pod *corev1.Pod) []string {
 	for _, resource := range poolResources(pod) {
 		asks = append(asks, fmt.Sprintf("%s: %d", resource, podspec.Requested(pod, resource)))
 	}
-	return asks
+	return append(asks, claimsOf(pod)...)
 }

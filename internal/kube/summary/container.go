@@ -18,6 +18,7 @@ type Container struct {
 	PodCPUs       bitset.Set `json:"podCPUs,omitzero"`
 	NUMANodes     bitset.Set `json:"numaNodes,omitzero"`
 	Mems          bitset.Set `json:"mems,omitzero"`
+	Claims        []string   `json:"claims,omitempty"`
 	Why           []string   `json:"why,omitempty"`
 	Waiting       string     `json:"waiting,omitempty"`
 	Warnings      []string   `json:"warnings,omitempty"`
@@ -59,6 +60,7 @@ func containerOf(c *status.Container) Container {
 		PodCPUs:        c.PodCPUs,
 		NUMANodes:      c.NUMANodes,
 		Mems:           c.Mems,
+		Claims:         c.Claims,
 		Why:            c.Why,
 		Waiting:        clip(c.Waiting),
 		Warnings:       clipAll(c.Warnings),
@@ -81,6 +83,7 @@ func (c Container) Status() status.Container {
 		PodCPUs:        c.PodCPUs,
 		NUMANodes:      c.NUMANodes,
 		Mems:           c.Mems,
+		Claims:         c.Claims,
 		Why:            c.Why,
 		Waiting:        c.Waiting,
 		Warnings:       c.Warnings,

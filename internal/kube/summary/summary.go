@@ -15,6 +15,7 @@ import (
 // These keep the object small, whatever its node's pods are like.
 const (
 	mostContainers = 200 // beside the first of each grant
+	mostUsers      = 10  // of one claim
 	mostWarnings   = 10
 	longestText    = 1000
 )
@@ -42,6 +43,7 @@ type Node struct {
 	Reserved     bitset.Set     `json:"reserved,omitzero"`
 	Pools        []Pool         `json:"pools,omitempty"`
 	Containers   []Container    `json:"containers,omitempty"`
+	Claims       []status.Claim `json:"claims,omitempty"`
 	Warnings     []string       `json:"warnings,omitempty"`
 	Findings     []Finding      `json:"findings,omitempty"`
 }
@@ -86,6 +88,7 @@ func Of(report *status.Report, heard bool) Node {
 	n.Pools = poolsOf(report)
 	n.Free = describeFree(n.Pools)
 	n.Containers = containersOf(report)
+	n.Claims = claimsOf(report)
 	for i := range report.Containers {
 		if report.Containers[i].Exclusive {
 			n.Pinned++
@@ -113,6 +116,9 @@ func poolsOf(report *status.Report) []Pool {
 		c := &report.Containers[i]
 		held[c.Pool] = held[c.Pool].Or(c.ExclusiveCPUs).Or(c.PodCPUs).Or(c.Idle)
 	}
+	for _, c := range report.Claims {
+		held[c.Pool] = held[c.Pool].Or(c.CPUs).Or(c.Idle)
+	}
 	var pools []Pool
 	for _, p := range report.Pools {
 		if p.Type == config.Reclaimed {
@@ -133,6 +139,15 @@ func poolsOf(report *status.Report) []Pool {
 		})
 	}
 	return pools
+}
+
+func claimsOf(report *status.Report) []status.Claim {
+	claims := slices.Clone(report.Claims)
+	for i := range claims {
+		users := claims[i].Containers
+		claims[i].Containers = users[:min(len(users), mostUsers)]
+	}
+	return claims
 }
 
 func describeFree(pools []Pool) string {

@@ -47,6 +47,14 @@ func TestFreeIsWhatAContainerCouldGet(t *testing.T) {
 	assert.Equal(t, "held in rt", n.Pools[2].Held, 2)
 }
 
+func TestAClaimIsHeldWithoutAContainer(t *testing.T) {
+	report := exampleReport()
+	report.Claims = []status.Claim{{Name: "cores", Pool: "rt", CPUs: bitset.Of(6), Idle: bitset.Of(7)}}
+	n := Of(report, true)
+	assert.Equal(t, "claims", n.Claims, report.Claims)
+	assert.Equal(t, "held in rt", n.Pools[2].Held, 4)
+}
+
 func TestOnlyANodeThatPlacesHasRoom(t *testing.T) {
 	disconnected := exampleReport()
 	disconnected.Connected = false
