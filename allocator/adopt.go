@@ -24,9 +24,12 @@ type Observed struct {
 // CPUs, whatever its count. If it runs on others, it holds them itself.
 func (a *Allocator) Adopt(r Request, o Observed) *Grant {
 	var g *Grant
-	if r.Scope == PodSetScope {
+	switch {
+	case r.Claims != nil:
+		g = a.adoptOnClaims(&r, o.CPUs)
+	case r.Scope == PodSetScope:
 		g = a.adoptInSet(&r, o)
-	} else if a.matchesPodHolding(&r, o.CPUs) || a.mayAdopt(o) {
+	case a.matchesPodHolding(&r, o.CPUs) || a.mayAdopt(o):
 		g = a.holdAsGiven(&r, o.CPUs, o.IdleSiblings.And(a.layout.hw.online))
 	}
 	if g == nil {

@@ -122,7 +122,7 @@ func (a *Allocator) Stop(o Owner) {
 	a.dropGrant(o)
 	if g.InSet() {
 		a.leaveSet(g)
-	} else if g.Exclusive() {
+	} else if g.Exclusive() && g.holder.Kind != ClaimHolder {
 		a.release(g)
 	}
 	a.passOnPromises(g)

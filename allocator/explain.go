@@ -15,7 +15,7 @@ func (g *Grant) Explain() []string {
 	if g.InSet() {
 		why = g.explainSet()
 	}
-	freelyChosen := g.origin == chosen && !g.joined
+	freelyChosen := g.origin == chosen && !g.joined && g.holder.Kind != ClaimHolder
 	if devices := g.request.DeviceNodes; !devices.Empty() {
 		if g.nodes.Within(devices) {
 			why = append(why, fmt.Sprintf("Its devices are on NUMA node %s, and so are its CPUs.", devices))
@@ -37,6 +37,8 @@ func (g *Grant) explainChoice() string {
 	switch {
 	case !g.request.Fixed.Empty():
 		return "The kubelet gave it these CPUs as devices. They span " + span + "."
+	case g.holder.Kind == ClaimHolder:
+		return "Its claim holds these CPUs, where the scheduler chose. They span " + span + "."
 	case g.joined:
 		return "It shares these CPUs with the other containers of its pod."
 	case g.request.WholeNodes:

@@ -14,13 +14,14 @@ type HolderKind uint8
 const (
 	ContainerHolder HolderKind = iota
 	PodHolder
+	ClaimHolder
 )
 
 // Holder is what a holding belongs to. It has at most one.
 type Holder struct {
 	Kind      HolderKind
-	PodUID    string
-	Container string // empty for a pod
+	PodUID    string // for a claim, its own key in the ledger
+	Container string // empty for a pod or a claim
 }
 
 func containerHolder(o Owner) Holder {
@@ -151,5 +152,5 @@ func (l *Layout) keeps(holder Holder, r *Request) bool {
 		return true
 	}
 	p := l.pools[r.Pool]
-	return p != nil && p.HoldForPod
+	return p != nil && p.HoldForPod && holder.Kind != ClaimHolder
 }

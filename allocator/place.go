@@ -16,6 +16,8 @@ func (a *Allocator) Place(r Request) (*Grant, error) {
 
 func (a *Allocator) place(r *Request) *Refusal {
 	switch {
+	case r.Claims != nil:
+		return a.placeOnClaims(r)
 	case !a.wantsHolding(r):
 		return a.placeShared(r)
 	case r.Scope != PodSetScope && a.Grant(r.Owner).InSet():

@@ -4,8 +4,8 @@
 // A holding is CPUs taken from a pool, with the idle siblings that are kept
 // empty beside them: SMT threads, or the rest of an L3 cache. Both are held,
 // and a held CPU is in no shared pool. A holding belongs to a holder, which is
-// a container or a pod. A running container has a grant, which is the use of a
-// holding or of a shared pool.
+// a container, a pod or a claim. A running container has a grant, which is the
+// use of a holding or of a shared pool.
 package allocator
 
 import (
@@ -53,6 +53,8 @@ type Request struct {
 
 	// Fixed is the CPUs to grant, where the kubelet has chosen them as devices. The container holds them in any scope.
 	Fixed bitset.Set
+	// Claims are the UIDs of those whose CPUs the container is to run on, in place of any choice.
+	Claims []string
 
 	Detail Detail
 

@@ -72,6 +72,9 @@ func (l *Layout) partOf(set *holding, cpus bitset.Set) *holding {
 
 // holdingSeenBy returns the holding of an exclusive grant or, in a set, its part. That is nil if it has gone offline.
 func (a *Allocator) holdingSeenBy(g *Grant) *holding {
+	if claims := g.Claims(); claims != nil {
+		return a.unionOf(claims)
+	}
 	h := a.holding(g.holder)
 	if h == nil || !g.InSet() {
 		return h

@@ -12,6 +12,9 @@ import (
 func (n *Node) SetLayout(layout *allocator.Layout) {
 	before := n.allocator.Fork()
 	n.allocator.SetLayout(layout)
+	for _, claim := range n.machine.Claims {
+		n.keepClaim(claim) // some of its CPUs may be back online
+	}
 	n.readPools()
 	for _, p := range n.pods {
 		n.changed(p)
@@ -34,7 +37,7 @@ func (n *Node) follow(c *container, had *allocator.Grant) {
 		n.wait(c, errUnplaced)
 	case !offline.Empty():
 		n.wait(c, fmt.Errorf("CPU %s went offline", offline))
-	case had.InSet() && n.allocator.Lacks(c.owner()):
+	case had.Claims() != nil, had.InSet() && n.allocator.Lacks(c.owner()):
 		n.wait(c, errUnplaced)
 	}
 }

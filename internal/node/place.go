@@ -133,7 +133,8 @@ func inOrderOfService(a, b *container) int {
 
 // serve tries to place a waiting container. It spares the search if one like it has just been refused.
 func (n *Node) serve(c *container, refused map[allocator.Shape]error) {
-	if c.unresolved != nil || c.asks.Forbidden != nil || n.allocator.HoldsAny(c.sandbox.UID) {
+	if c.unresolved != nil || c.asks.Forbidden != nil || c.asks.Request.Claims != nil ||
+		n.allocator.HoldsAny(c.sandbox.UID) {
 		n.keepWaiting(c, n.place(c, allocator.NoDetail))
 		return
 	}

@@ -89,7 +89,11 @@ func (n *Node) Discover(pods []FoundPod, found []Found) {
 		shared.Learn(&a.evidence)
 	}
 	for _, a := range adoptees {
-		if !a.leftAlone() {
+		switch {
+		case a.leftAlone():
+		case a.asks.Request.Claims != nil && a.unresolved == nil:
+			a.verdict = adopt.Verdict{Standing: adopt.Valid, CPUs: a.found.CPUs} // its claims tell if that is right
+		default:
 			a.verdict = adopt.Judge(&a.evidence, shared)
 		}
 	}

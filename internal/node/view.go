@@ -98,6 +98,7 @@ func (n *Node) View() *placed.Node {
 	view := &placed.Node{
 		Machine:    n.machine,
 		Pods:       make([]*placed.Pod, 0, len(n.pods)),
+		Claims:     n.viewOfClaims(),
 		Allocator:  n.allocator.Fork(),
 		Refusals:   slices.Clone(n.refusals),
 		Placements: slices.Clone(n.placements),

@@ -17,6 +17,7 @@ func (m *Machine) InputOf(pod *request.Pod, c *workload.LiveContainer) request.I
 			Assignment:   &c.Host.Assignment,
 			Locality:     c.Host.Locality,
 			PodHugepages: c.Host.PodHugepages,
+			Claims:       m.Claims,
 		},
 	}
 }

@@ -5,18 +5,27 @@ import (
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 // Node is a whole node at one moment.
 type Node struct {
 	*Machine
 	Pods []*Pod
+	// Claims are those that hold any CPUs, by namespace and name.
+	Claims []Claim
 	// Allocator is a fork, which its one user may try things on.
 	Allocator *allocator.Allocator
 
 	// These are the recent ones, the oldest first.
 	Refusals   []Refusal
 	Placements []Placement
+}
+
+// Claim is a prepared claim, and what it holds.
+type Claim struct {
+	*workload.Claim
+	Grant *allocator.Grant
 }
 
 // Name identifies a container.

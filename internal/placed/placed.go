@@ -18,6 +18,8 @@ type Machine struct {
 	Hints  workload.NodeHints
 	// Pools has the CPUs of each pool that is not exclusive, as the grants leave them.
 	Pools map[string]bitset.Set
+	// Claims are those that are prepared, by UID.
+	Claims map[string]*workload.PreparedClaim
 	// ContainersOnly keeps cpusets off the pods' cgroups, for a runtime that is to make every update itself.
 	ContainersOnly bool
 }

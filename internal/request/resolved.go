@@ -29,6 +29,8 @@ type NodeFacts struct {
 	Locality workload.Locality
 	// PodHugepages stand in for those of a pod's spec.
 	PodHugepages map[int64]int64
+	// Claims are those that the node has prepared, by UID.
+	Claims map[string]*workload.PreparedClaim
 }
 
 // Resolved is what a container asks for.
@@ -73,10 +75,12 @@ const (
 	ByPod
 	// ByDevices is for a container whose CPUs the kubelet hands out, and the stock scheduler counts.
 	ByDevices
+	// ByClaim is for a container that runs on the CPUs of ResourceClaims.
+	ByClaim
 )
 
 // Asked reports whether the pod's author has asked for the placement.
-func (o Origin) Asked() bool { return o.Kind == ByPod || o.Kind == ByDevices }
+func (o Origin) Asked() bool { return o.Kind == ByPod || o.Kind == ByDevices || o.Kind == ByClaim }
 
 // ErrNoSuchResource is in the error of a container that requests a pool's resource which the node lacks.
 // No scheduler sends it there, so that is no fault of the pod.

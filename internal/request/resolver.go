@@ -44,7 +44,7 @@ func (r Resolver) Read(cfg *config.Config, pod *workload.Pod) *Pod {
 	return read
 }
 
-// Trim drops the variables of a container that no source reads.
+// Trim drops the variables of a container that no source reads, and that name no claim.
 func (r Resolver) Trim(c *workload.Container) {
 	var kept []string
 	for _, source := range r {
@@ -53,6 +53,9 @@ func (r Resolver) Trim(c *workload.Container) {
 				kept = append(kept, name+"="+value[:min(len(value), maxVariableBytes)])
 			}
 		}
+	}
+	for _, uid := range c.ClaimUIDs() {
+		kept = append(kept, workload.ClaimVariablePrefix+uid+"=")
 	}
 	c.Env = kept
 	c.Program = strings.Clone(c.Program[:min(len(c.Program), maxVariableBytes)])
@@ -93,6 +96,11 @@ func newDraft(in Input) *Draft {
 }
 
 func (d *Draft) resolve() error {
+	claims, err := d.ownClaims()
+	if claims != nil {
+		return d.resolveOnClaims(claims)
+	}
+	d.Forbidden = err
 	if err := d.applySources(); err != nil {
 		return err
 	}
@@ -184,15 +192,22 @@ func (d *Draft) checkExclusive() error {
 	if d.Origin.Kind == ByDevices {
 		return nil
 	}
-	if d.Pod.Sandbox() == workload.GVisor {
-		return fmt.Errorf("%s asks for exclusive CPUs, but gVisor runs a whole pod in one cgroup; "+
-			"use a shared pool, or another runtime class", d.Origin.Text)
+	if err := d.checkSandbox(); err != nil {
+		return err
 	}
 	countIsWritten := d.Written != nil && d.Written.CPUs > 0
 	if countIsWritten {
 		return nil
 	}
 	return d.CheckRequestIsKnown(d.Request.CPUs, d.Request.Scope)
+}
+
+func (d *Draft) checkSandbox() error {
+	if d.Pod.Sandbox() == workload.GVisor {
+		return fmt.Errorf("%s asks for exclusive CPUs, but gVisor runs a whole pod in one cgroup; "+
+			"use a shared pool, or another runtime class", d.Origin.Text)
+	}
+	return nil
 }
 
 // boundByPod makes the containers that show their pod's figure share one grant of that size, and those
@@ -204,7 +219,7 @@ func (d *Draft) boundByPod() {
 	}
 	switch asked := 1000 * int64(r.CPUs); {
 	case r.PodMilliCPU == 0 || r.Scope != allocator.ContainerScope:
-	case asked > r.PodMilliCPU || d.Origin.Kind == ByDevices:
+	case asked > r.PodMilliCPU || d.Origin.Kind == ByDevices || d.Origin.Kind == ByClaim:
 		r.PodMilliCPU = 0 // it does not pay by its request
 	case asked == r.PodMilliCPU:
 		r.Scope = allocator.PodBudgetScope

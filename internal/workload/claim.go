@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/corral-nri/corral/config"
@@ -79,4 +80,25 @@ func (c *Claim) Check() error {
 func IsUID(text string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
 	return text != "" && len(text) <= maxUIDLength && strings.Trim(text, allowed) == ""
+}
+
+// ClaimUIDs returns, in order, the claims that a container's variables name. It stops at one more than
+// MaxContainerClaims. The values are not read: a claim's CPUs are those that it was given.
+func (c *Container) ClaimUIDs() []string {
+	var uids []string
+	for _, variable := range c.Env {
+		rest, named := strings.CutPrefix(variable, ClaimVariablePrefix)
+		if !named {
+			continue
+		}
+		uid, _, _ := strings.Cut(rest[:min(len(rest), maxUIDLength+1)], "=")
+		if IsUID(uid) && !slices.Contains(uids, uid) {
+			uids = append(uids, uid)
+		}
+		if len(uids) > MaxContainerClaims {
+			break
+		}
+	}
+	slices.Sort(uids)
+	return uids
 }
