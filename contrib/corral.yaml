@@ -125,6 +125,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [list, watch, create, patch, update, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
 ---
 # Source: corral/templates/janitor.yaml
 # The webhook's pods take the label corral.nri.io/ready from a node whose own pod has gone,
@@ -158,6 +160,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [corral]
@@ -367,6 +370,7 @@ spec:
           volumeMounts:
             - {name: state, mountPath: "/var/lib/corral"}
             - {name: nri, mountPath: "/var/run/nri"}
+            - {name: cdi, mountPath: /var/run/cdi}
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             - name: sys
               mountPath: /host/sys
@@ -386,6 +390,7 @@ spec:
             - --listen=:9468
             - "--state-dir=/var/lib/corral"
             - --pools=corral-system/corral-pools
+            - "--kubelet-dir=/var/lib/kubelet"
             - --cpu-pooler=false
             - --publish-numatopology=false
             - --publish-nrt=false
@@ -412,10 +417,14 @@ spec:
             - {name: state, mountPath: "/var/lib/corral", readOnly: true}
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            # The kubelet is told the path of the driver's socket, so these are where they are on the host.
+            - {name: driver, mountPath: "/var/lib/kubelet/plugins/dra.cpu"}
+            - {name: plugins-registry, mountPath: "/var/lib/kubelet/plugins_registry"}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       volumes:
         - {name: state, hostPath: {path: "/var/lib/corral", type: DirectoryOrCreate}}
         - {name: nri, hostPath: {path: "/var/run/nri", type: DirectoryOrCreate}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}
         - {name: host, hostPath: {path: /}}
         - {name: sys, hostPath: {path: /sys}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
@@ -424,6 +433,10 @@ spec:
         # The rest is for the agent alone.
         - name: pod-resources
           hostPath: {path: "/var/lib/kubelet/pod-resources", type: DirectoryOrCreate}
+        - name: driver
+          hostPath: {path: "/var/lib/kubelet/plugins/dra.cpu", type: DirectoryOrCreate}
+        - name: plugins-registry
+          hostPath: {path: "/var/lib/kubelet/plugins_registry", type: DirectoryOrCreate}
         - name: token
           projected:
             sources:
@@ -670,6 +683,10 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: [nodestates, numatopologies, noderesourcetopologies]
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [resourceslices]
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:corral-system:corral-agent"
@@ -677,13 +694,18 @@ spec:
     - {name: labels, expression: "dyn(object.metadata).?labels.orValue({})"}
     - {name: oldLabels, expression: "dyn(oldObject.metadata).?labels.orValue({})"}
     - {name: ownLabels, expression: 'request.resource.resource == "nodes" ? ["corral.nri.io/ready"] : []'}
+    # A slice's node and driver cannot change.
+    - {name: slice, expression: 'dyn(request.operation == "CREATE" ? object : oldObject).spec'}
     - {name: status, expression: dyn(object).status}
     - {name: oldStatus, expression: dyn(oldObject).status}
   validations:
     - message: corral's agent may change only its own node, and the pods on it
       expression: >-
-        (request.resource.resource == "pods" ? dyn(oldObject).spec.nodeName : request.name)
+        (request.resource.resource == "pods" ? dyn(oldObject).spec.nodeName :
+        request.resource.resource == "resourceslices" ? variables.slice.?nodeName.orValue("") : request.name)
         in request.userInfo.extra[?"authentication.kubernetes.io/node-name"].orValue([])
+    - message: corral's agent may change only the ResourceSlices of the driver dra.cpu
+      expression: request.resource.resource != "resourceslices" || variables.slice.driver == "dra.cpu"
     - message: corral's agent may change no spec, no owner, and no label but its node's corral.nri.io/ready
       expression: >-
         request.resource.group != "" ||

@@ -38,6 +38,8 @@ func agentCommand() *cobra.Command {
 		"the kubelet's folder of device plugins")
 	flags.StringVar(&o.PodResourcesDir, "pod-resources-dir", "/var/lib/kubelet/pod-resources",
 		"the folder of the kubelet's pod resources socket")
+	flags.StringVar(&o.KubeletDir, "kubelet-dir", "/var/lib/kubelet",
+		"the kubelet's folder, for the sockets of the driver dra.cpu")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "serve the daemon, but advertise, publish and evict nothing")
 	flags.BoolVar(&o.Pooler, "cpu-pooler", false, "mark pods as CPU-Pooler does, once their CPUs are set")
 	flags.BoolVar(&o.Colocation, "colocation", false,

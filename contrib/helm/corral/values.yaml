@@ -18,6 +18,8 @@ poolsConfigMap:
 dryRun: false
 # An uninstall first releases every node, and withdraws all that corral has advertised.
 releaseOnUninstall: true
+# Creates the DeviceClass dra.cpu, if the cluster has that kind and no class of that name.
+deviceClass: true
 
 # These are for the pods on the nodes.
 nodeSelector: {}

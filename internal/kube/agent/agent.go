@@ -12,6 +12,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/kube/agent/deviceplugin"
+	"github.com/corral-nri/corral/internal/kube/agent/dra"
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/run"
@@ -28,6 +29,7 @@ type Options struct {
 	Pools           client.Ref
 	DevicePluginDir string
 	PodResourcesDir string
+	KubeletDir      string
 	DryRun          bool
 	Pooler          bool
 	Colocation      bool
@@ -79,6 +81,12 @@ func Run(ctx context.Context, api *client.Client, options Options) error {
 	}
 	plugins := &deviceplugin.Plugins{Dir: a.DevicePluginDir}
 	defer plugins.Withdraw()
+	driver := &dra.Plugin{
+		Driver:     &dra.Driver{Node: a.Node, API: api, Daemon: a.daemon},
+		KubeletDir: a.KubeletDir,
+		Instance:   a.Instance,
+	}
+	defer driver.Stop()
 	defer a.loops.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -87,6 +95,7 @@ func Run(ctx context.Context, api *client.Client, options Options) error {
 	a.startInforming(ctx)
 	if !a.DryRun {
 		a.startActing(ctx, plugins)
+		a.serveClaims(ctx, driver)
 	}
 	a.loops.Go(func() { a.follow(ctx) })
 	if a.Listen == "" {

@@ -27,10 +27,11 @@ const (
 	crdMissing        reason = "CRDMissing"
 	policyNotEnforced reason = "PolicyNotEnforced"
 	offerContested    reason = "OfferContested"
+	claimsNotServed   reason = "ClaimsNotServed"
 )
 
 var reasons = []reason{
 	placed, refused, unplaced, unpinned, repinned, restartAtRisk, degraded, resizeRefused, resizeIgnored, evicted,
 	evictionRefused, poolsRejected, poolsMissing, poolOverfilled, standingBack,
-	crdMissing, policyNotEnforced, offerContested,
+	crdMissing, policyNotEnforced, offerContested, claimsNotServed,
 }

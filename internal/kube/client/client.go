@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,7 +19,9 @@ import (
 )
 
 // Kinds are the types that a Client can carry. A package registers its own as it is initialized.
-var Kinds = runtime.NewSchemeBuilder(corev1.AddToScheme, admissionv1.AddToScheme, nodev1.AddToScheme)
+var Kinds = runtime.NewSchemeBuilder(
+	corev1.AddToScheme, admissionv1.AddToScheme, nodev1.AddToScheme, resourcev1.AddToScheme,
+)
 
 // Client is a connection to the API server.
 type Client struct {
@@ -121,6 +124,16 @@ func (c *Client) Events(namespace string) Resource[corev1.Event, *corev1.Event] 
 // RuntimeClasses returns the runtime classes.
 func (c *Client) RuntimeClasses() Resource[nodev1.RuntimeClass, *nodev1.RuntimeClass] {
 	return Of[nodev1.RuntimeClass](c, nodev1.SchemeGroupVersion, "runtimeclasses", "")
+}
+
+// ResourceClaims returns a namespace's ResourceClaims.
+func (c *Client) ResourceClaims(namespace string) Resource[resourcev1.ResourceClaim, *resourcev1.ResourceClaim] {
+	return Of[resourcev1.ResourceClaim](c, resourcev1.SchemeGroupVersion, "resourceclaims", namespace)
+}
+
+// ResourceSlices returns the ResourceSlices.
+func (c *Client) ResourceSlices() Resource[resourcev1.ResourceSlice, *resourcev1.ResourceSlice] {
+	return Of[resourcev1.ResourceSlice](c, resourcev1.SchemeGroupVersion, "resourceslices", "")
 }
 
 // MutatingWebhooks returns the mutating webhook configurations.

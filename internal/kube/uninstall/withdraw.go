@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/agent/dra"
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
 	"github.com/corral-nri/corral/internal/kube/capacity"
 	"github.com/corral-nri/corral/internal/kube/client"
@@ -39,6 +40,7 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 	failures := []error{
 		changes.Apply(ctx, u.api, name),
 		client.Annotate(ctx, u.api.Nodes(), node, capacity.OfferAnnotation, ""),
+		dra.Withdraw(ctx, u.api, name),
 	}
 	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + name})
 	if err != nil {

@@ -14,6 +14,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if .Values.cpuPooler.enabled }}, patch{{ end }}]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [list, watch, create, patch, update, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch, create, update, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
   {{- if .Values.publish.numatopology }}
   - {apiGroups: [nodeinfo.volcano.sh], resources: [numatopologies], verbs: [list, watch, create, patch, update, delete]}
   {{- end }}
@@ -56,6 +58,10 @@ spec:
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: [nodestates, numatopologies, noderesourcetopologies]
+      - apiGroups: [resource.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [resourceslices]
   matchConditions:
     - name: agent
       expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:corral-agent"
@@ -63,13 +69,18 @@ spec:
     - {name: labels, expression: "dyn(object.metadata).?labels.orValue({})"}
     - {name: oldLabels, expression: "dyn(oldObject.metadata).?labels.orValue({})"}
     - {name: ownLabels, expression: 'request.resource.resource == "nodes" ? ["corral.nri.io/ready"] : []'}
+    # A slice's node and driver cannot change.
+    - {name: slice, expression: 'dyn(request.operation == "CREATE" ? object : oldObject).spec'}
     - {name: status, expression: dyn(object).status}
     - {name: oldStatus, expression: dyn(oldObject).status}
   validations:
     - message: corral's agent may change only its own node, and the pods on it
       expression: >-
-        (request.resource.resource == "pods" ? dyn(oldObject).spec.nodeName : request.name)
+        (request.resource.resource == "pods" ? dyn(oldObject).spec.nodeName :
+        request.resource.resource == "resourceslices" ? variables.slice.?nodeName.orValue("") : request.name)
         in request.userInfo.extra[?"authentication.kubernetes.io/node-name"].orValue([])
+    - message: corral's agent may change only the ResourceSlices of the driver dra.cpu
+      expression: request.resource.resource != "resourceslices" || variables.slice.driver == "dra.cpu"
     - message: corral's agent may change no spec, no owner, and no label but its node's corral.nri.io/ready
       expression: >-
         request.resource.group != "" ||

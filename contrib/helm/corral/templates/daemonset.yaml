@@ -1,5 +1,6 @@
 {{- $v := .Values -}}
 {{- $dryRun := include "corral.dryRun" . -}}
+{{- $kubeletDir := $v.kubeletDir | default "/var/lib/kubelet" -}}
 {{- $probeTimeout := $v.probeTimeoutSeconds | default 5 | int -}}
 {{- /* Empty at the first install, and under `helm template`. */ -}}
 {{- $installed := lookup "apps/v1" "DaemonSet" .Release.Namespace "corral" -}}
@@ -117,6 +118,7 @@ spec:
           volumeMounts:
             - {name: state, mountPath: {{ quote $v.stateDir }}}
             - {name: nri, mountPath: {{ dir $v.nriSocket | quote }}}
+            - {name: cdi, mountPath: /var/run/cdi}
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             - name: sys
               mountPath: /host/sys
@@ -135,6 +137,7 @@ spec:
             - --listen=:9468
             - {{ printf "--state-dir=%s" $v.stateDir | quote }}
             - --pools={{ include "corral.poolsNamespace" . }}/{{ include "corral.poolsName" . }}
+            - {{ printf "--kubelet-dir=%s" $kubeletDir | quote }}
             - --cpu-pooler={{ $v.cpuPooler.enabled }}
             - --publish-numatopology={{ $v.publish.numatopology }}
             - --publish-nrt={{ $v.publish.nodeResourceTopology }}
@@ -166,6 +169,9 @@ spec:
             - {name: state, mountPath: {{ quote $v.stateDir }}, readOnly: true}
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            # The kubelet is told the path of the driver's socket, so these are where they are on the host.
+            - {name: driver, mountPath: {{ printf "%s/plugins/dra.cpu" $kubeletDir | quote }}}
+            - {name: plugins-registry, mountPath: {{ printf "%s/plugins_registry" $kubeletDir | quote }}}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             {{- if $v.power.enabled }}
             # Not all of /sys: the cgroups that are mounted below it would stay writable.
@@ -175,6 +181,7 @@ spec:
       volumes:
         - {name: state, hostPath: {path: {{ quote $v.stateDir }}, type: DirectoryOrCreate}}
         - {name: nri, hostPath: {path: {{ dir $v.nriSocket | quote }}, type: DirectoryOrCreate}}
+        - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}
         - {name: host, hostPath: {path: /}}
         - {name: sys, hostPath: {path: /sys}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup}}
@@ -182,7 +189,11 @@ spec:
         - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: DirectoryOrCreate}}
         # The rest is for the agent alone.
         - name: pod-resources
-          hostPath: {path: {{ printf "%s/pod-resources" ($v.kubeletDir | default "/var/lib/kubelet") | quote }}, type: DirectoryOrCreate}
+          hostPath: {path: {{ printf "%s/pod-resources" $kubeletDir | quote }}, type: DirectoryOrCreate}
+        - name: driver
+          hostPath: {path: {{ printf "%s/plugins/dra.cpu" $kubeletDir | quote }}, type: DirectoryOrCreate}
+        - name: plugins-registry
+          hostPath: {path: {{ printf "%s/plugins_registry" $kubeletDir | quote }}, type: DirectoryOrCreate}
         {{- if $v.power.enabled }}
         # These hold powercap, which a host may lack.
         - {name: sys-class, hostPath: {path: /sys/class}}
