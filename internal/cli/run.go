@@ -12,6 +12,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/base/version"
 	"github.com/corral-nri/corral/internal/daemon"
+	"github.com/corral-nri/corral/internal/host/cdi"
 )
 
 func runCommand() *cobra.Command {
@@ -25,6 +26,8 @@ func runCommand() *cobra.Command {
 	hostRootFlag(cmd, &options.HostRoot)
 	kubeletDirFlag(cmd, &options.KubeletDir)
 	stateDirFlag(cmd, &options.StateDir)
+	flags.StringVar(&options.CDIDir, "cdi-dir", cdi.DefaultDir,
+		"where to write the CDI files of claims, for the runtime to read")
 	flags.StringVar(&options.Instance, "instance", "", "a name for this copy, by which its agent knows it")
 	flags.StringVar(&options.NodeName, "node-name", "", "the node's name, for the status to show")
 	flags.BoolVar(&options.TakeOver, "take-over", false,

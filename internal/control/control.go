@@ -57,6 +57,7 @@ type Controller struct {
 
 	lock   lock // guards the rest
 	node   *node.Node
+	claims claimBook
 	policy colocation.Policy
 	writer *cgroupsync.Writer
 
@@ -82,6 +83,7 @@ func New(layout *allocator.Layout, options Options) *Controller {
 		engine:     newEngine(options.HostRoot),
 		locality:   newLocalityEngine(options.HostRoot),
 		lock:       newLock(),
+		claims:     newClaimBook(),
 	}
 	c.writer = cgroupsync.New(c.locked, cgroupsync.Options{
 		HostRoot:  options.HostRoot,

@@ -33,7 +33,7 @@ func (c *Controller) snapshot() snapshot {
 				host:       c.writer.State(),
 				runtime:    c.runtime,
 				connected:  c.connected,
-				warnings:   slices.Concat(c.tuning.allWarnings(), c.locality.warnings()),
+				warnings:   slices.Concat(c.tuning.allWarnings(), c.locality.warnings(), c.claims.warnings()),
 			}
 		})
 	}

@@ -39,6 +39,9 @@ func (c *Controller) Sync(
 	err = c.do(time.Time{}, func() error {
 		c.runtime = runtime
 		c.writer.Reconnect()
+		if !c.knowsNode {
+			c.restoreClaims()
+		}
 		foundPods := c.inspectPods(pods)
 		c.node.SyncPods(foundPods)
 		c.countVotes(seen)

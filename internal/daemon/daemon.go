@@ -29,6 +29,7 @@ type Options struct {
 	HostRoot   string
 	KubeletDir string
 	StateDir   string
+	CDIDir     string
 	Instance   string
 	Listen     string
 	PodSeries  bool
@@ -56,6 +57,10 @@ type daemon struct {
 	// These change under mu, and may be read without it.
 	term       atomic.Pointer[term]
 	connection atomic.Pointer[plugin.Connection] // nil until it is synchronized
+
+	// claims keeps the controller's claims and their files in step, and is taken after mu. No term ends while it
+	// is held, so the next finds every file, also in another copy.
+	claims sync.Mutex
 
 	mu         sync.Mutex // is taken before the locks of the layouts, the connection and the controller
 	lock       *nodeLock
@@ -140,6 +145,8 @@ func (d *daemon) close(endLife context.CancelFunc) {
 	d.background.Wait()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.claims.Lock() // a closed server does not wait for its handlers
+	defer d.claims.Unlock()
 	d.lock.release()
 }
 

@@ -41,6 +41,8 @@ func (d *daemon) socketRoutes() http.Handler {
 		d.setFacts(facts)
 		return nil
 	}))
+	routes.HandleFunc("POST /claims", d.handlePrepare)
+	routes.HandleFunc("DELETE /claims/{uid}", d.handleUnprepare)
 	routes.HandleFunc("POST /release", d.handleRelease)
 	routes.HandleFunc("POST /handover", d.handleHandover)
 	routes.HandleFunc("GET /acting", d.handleActing)

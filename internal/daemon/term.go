@@ -112,6 +112,8 @@ func (d *daemon) otherManager() string {
 
 // beginTerm ends the present term, if there is one.
 func (d *daemon) beginTerm(r role) {
+	d.claims.Lock()
+	defer d.claims.Unlock()
 	if connection := d.connection.Load(); connection != nil {
 		connection.Detach(nil)
 	}
@@ -134,6 +136,9 @@ func (d *daemon) beginTerm(r role) {
 	t.controller = control.New(d.layouts.current, options)
 	if r.writes() {
 		t.controller.TakeOver(d.StateDir)
+	}
+	if r.decides() {
+		d.recallClaims(t.controller)
 	}
 	t.controller.Revision.Advance()
 	d.term.Store(t)

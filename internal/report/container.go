@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,15 +19,17 @@ import (
 type describer struct {
 	placed.Layer
 	grantWarnings map[allocator.Owner][]string
+	claimNames    map[string]string
 	waiting       explainer
 	restarts      rehearsal
 }
 
 func newDescriber(view *placed.Node, overlay *target.Overlay) *describer {
 	d := &describer{
-		Layer:    placed.Layer{Machine: view.Machine, Overlay: overlay},
-		waiting:  explainer{allocator: view.Allocator, known: map[allocator.Shape]error{}},
-		restarts: rehearsal{allocator: view.Allocator},
+		Layer:      placed.Layer{Machine: view.Machine, Overlay: overlay},
+		claimNames: namesOfClaims(view),
+		waiting:    explainer{allocator: view.Allocator, known: map[allocator.Shape]error{}},
+		restarts:   rehearsal{allocator: view.Allocator},
 	}
 	if !overlay.Released {
 		d.grantWarnings = view.Allocator.Warnings()
@@ -39,6 +42,9 @@ func (d *describer) describeLive(s *placed.Sandbox, c *placed.Container) status.
 	if c.Grant != nil {
 		owner := allocator.Owner{PodUID: s.UID, Container: c.Name}
 		described.Warnings = append(described.Warnings, d.grantWarnings[owner]...)
+	}
+	for _, uid := range c.Grant.Claims() {
+		described.Claims = append(described.Claims, cmp.Or(d.claimNames[uid], uid))
 	}
 	if !d.Overlay.Released {
 		described.RestartRefusal = d.restartRefusal(s, c)

@@ -22,6 +22,7 @@ func Of(view *placed.Node, overlay target.Overlay) *status.Report {
 		Reserved:   view.Layout.Reserved(),
 		Pools:      poolsOf(view, &overlay, containers),
 		Containers: containers,
+		Claims:     claimsOf(view),
 		Refusals:   refusalsOf(view.Refusals),
 		Placements: placementsOf(view.Placements),
 	}
@@ -85,6 +86,10 @@ func poolsOf(view *placed.Node, overlay *target.Overlay, containers []status.Con
 		if p.Disabled {
 			room = allocator.Room{Borrows: room.Borrows, CPUs: room.CPUs, MilliCPU: room.MilliCPU}
 		}
+		var groups []status.Group
+		if p.DRA && !p.Disabled {
+			groups = groupsOf(view)
+		}
 		pools = append(pools, status.Pool{
 			Name:              p.Name,
 			Type:              p.Type,
@@ -97,6 +102,7 @@ func poolsOf(view *placed.Node, overlay *target.Overlay, containers []status.Con
 			Free:              room.Free,
 			Largest:           room.Largest,
 			LargestOneNode:    room.LargestOneNode,
+			Groups:            groups,
 		})
 	}
 	for i := range pools {

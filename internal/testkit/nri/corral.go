@@ -31,6 +31,7 @@ func Binary(path string, log io.Writer, signal syscall.Signal) Launcher {
 			"--nri-socket", o.NRISocket,
 			"--host-root", o.HostRoot,
 			"--state-dir", o.StateDir,
+			"--cdi-dir", o.CDIDir,
 			"--updates", updates,
 		)
 		cmd.Stderr = log
@@ -58,6 +59,7 @@ func (r *Runtime) NewCorral(launch Launcher) *Corral {
 		Config:    filepath.Join(r.Root, "etc/corral/pools.yaml"),
 		NRISocket: r.Socket(),
 		HostRoot:  r.Root,
+		CDIDir:    r.CDIDir(),
 		StateDir:  filepath.Join(r.Root, "var/lib/corral-"+strconv.Itoa(r.copies)),
 	}}
 	r.copies++

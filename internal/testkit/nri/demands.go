@@ -19,7 +19,8 @@ type demand struct {
 	annotation string // the value of its corral.nri.io/container key; empty for none
 	pool       string // the exclusive pool that the annotation names
 	fixedCount bool   // the annotation gives its size, and its request does not
-	memory     int64  // its limit in bytes; 0 for none
+	env        map[string]string
+	memory     int64 // its limit in bytes; 0 for none
 }
 
 // cpu returns the request, and the limit if there is one.
@@ -112,6 +113,9 @@ func (l *life) newPoolFile() poolFile {
 	text += "  " + marker + ": {type: shared}\n"
 	text += "  web: {type: shared" + webSize + "}\n"
 	text += "  held: {type: exclusive, hold: pod, allowUnrequested: true}\n"
+	if !l.ClaimPool.IsEmpty() {
+		text += fmt.Sprintf("  claims: {type: exclusive, cpus: %q, dra: true, groupBy: %s}\n", l.ClaimPool, l.groupBy)
+	}
 	if !l.oneIn(4) {
 		isolated := !l.r.Machine.Isolated.IsEmpty() && l.oneIn(2)
 		size, _ := l.newPoolSize(cores)
@@ -126,11 +130,12 @@ func (l *life) newPoolFile() poolFile {
 	return poolFile{text: text, marker: marker}
 }
 
-// spareCores returns the cores that a pool may take, shuffled: not the isolated ones, nor the first, which is reserved.
+// spareCores returns the cores that a pool may take, shuffled:
+// not the isolated ones, nor those for claims, nor the first, which is reserved.
 func (l *life) spareCores() []cpuset.CPUSet {
 	var cores []cpuset.CPUSet
 	for _, core := range l.r.Machine.Cores {
-		if core.Intersection(l.r.Machine.Isolated).IsEmpty() {
+		if core.Intersection(l.r.Machine.Isolated.Union(l.ClaimPool)).IsEmpty() {
 			cores = append(cores, core)
 		}
 	}

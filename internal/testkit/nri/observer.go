@@ -14,6 +14,8 @@ type Want struct {
 	MilliCPU  int64  // its CPU request
 	Limited   bool   // it has a CPU limit
 
+	Claim *Claim // that its own CPUs come from, if any
+
 	// OneNode means that it must run on its pool's CPUs of one NUMA node, which must cover its request.
 	OneNode bool
 
@@ -42,6 +44,9 @@ type Observer struct {
 	Wants map[*Container]Want
 	// Witnesses are containers that show where each shared pool is. "shared" needs one.
 	Witnesses map[string]*Container
+	// Claims are those that are prepared, and ClaimPool is the CPUs that only they may have.
+	Claims    []*Claim
+	ClaimPool cpuset.CPUSet
 
 	last view // the last look that passed
 }
@@ -67,6 +72,7 @@ func (o *Observer) Check(poolsMoved bool) error {
 		return err
 	}
 	err = errors.Join(o.r.Err(), o.checkAlone(now), o.checkQuotas(now), o.checkUnmoved(now), o.checkPaid(now))
+	err = errors.Join(err, o.checkClaims(), o.checkClaimants(now))
 	if !poolsMoved {
 		err = errors.Join(err, o.checkAligned(now), o.checkFloor(now), o.checkNodeFloors(now), o.checkLosses(now))
 	}

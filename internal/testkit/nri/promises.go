@@ -14,7 +14,7 @@ func (o *Observer) checkAlone(v view) error {
 	checkOutside := func(self *Container, name, cpus string) error {
 		for _, cpu := range List(cpus).UnsortedList() {
 			for _, holder := range keptFor[cpu] {
-				if holder != self {
+				if holder != self && !o.shareClaim(holder, self) {
 					return fmt.Errorf("P1: %s runs on %s, but CPU %d is kept for %s, which has %s",
 						name, cpus, cpu, holder, v.own[holder])
 				}

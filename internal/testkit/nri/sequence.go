@@ -18,7 +18,7 @@ type Sequence struct {
 	Calm int
 }
 
-// Tally counts a sequence's steps by kind, and its "grants" and "refusals".
+// Tally counts a sequence's steps by kind, and its "grants", "claims" and "refusals".
 type Tally map[string]int
 
 const (
@@ -40,6 +40,9 @@ type life struct {
 	down    bool     // corral is stopped, so no promise holds
 	// unannounced means that a pod has ended without an event, and corral may still keep its CPUs.
 	unannounced bool
+
+	groupBy string         // of the pool for claims
+	groups  []status.Group // as the scheduler knows them
 }
 
 // A slot is a container's name in a pod, through all its restarts.
@@ -90,6 +93,8 @@ func (l *life) nextStep(calm int) func() error {
 		l.updateMemory,
 		l.start,
 		l.repeatEvents,
+		l.runClaimant, l.runClaimant,
+		oneOf(l, l.forge, l.prepareAgain),
 	)
 }
 
@@ -107,9 +112,13 @@ func (l *life) note(kind string, details ...any) {
 }
 
 func (l *life) begin() error {
+	l.drawClaimPool()
 	l.pools = l.newPoolFile()
 	l.corral.Configure(l.pools.text)
 	if err := l.corral.Start(); err != nil {
+		return err
+	}
+	if err := l.readSlices(); err != nil {
 		return err
 	}
 	for _, pool := range []string{"shared", "web"} {
@@ -213,7 +222,7 @@ func (l *life) restartCorral() error {
 	l.down = true
 	err := l.corral.Restart(steps...)
 	l.down = false
-	return errors.Join(err, l.check(true))
+	return errors.Join(err, l.unprepareEnded(), l.check(true))
 }
 
 func (l *life) restartRuntime() error {

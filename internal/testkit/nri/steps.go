@@ -1,6 +1,7 @@
 package nri
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -45,7 +46,7 @@ func (l *life) create(s *slot) error {
 	l.note("create", s.pod.Name, s.name, s.annotation, want.MilliCPU)
 	resources := want.cpu()
 	resources.Memory = s.memory
-	c, err := s.pod.Create(Spec{Name: s.name, Resources: resources})
+	c, err := s.pod.Create(Spec{Name: s.name, Resources: resources, Env: s.env})
 	if err != nil {
 		if want.Aligned && l.HasRoom(want.Exclusive) {
 			return fmt.Errorf("P6: there was room: %w", err)
@@ -217,5 +218,6 @@ func (l *life) removePod() error {
 	l.note("remove", pod.Name)
 	l.slots = slices.DeleteFunc(l.slots, func(s *slot) bool { return s.pod == pod })
 	l.unannounced = l.unannounced || pod.inherited && !l.r.CRIO
-	return l.checkAfter(pod.Remove())
+	err := pod.Remove()
+	return l.checkAfter(errors.Join(err, l.unprepareEnded()))
 }
