@@ -97,19 +97,21 @@ func (a *Allocator) takeInGroup(c *Claim, group Group) (extent, *Refusal) {
 	count := c.Counts[group.Device]
 	r := c.request(count)
 	r.SMT = config.SMTWholeCores
-	r.Within = a.FreeIn(group)
+	free := a.FreeIn(group)
 	p, refusal := a.layout.admitExclusive(&r)
 	switch {
 	case refusal != nil:
 		return extent{}, refusal
 	case count%group.ThreadsPerCore != 0:
-		return extent{}, refuse(BadRequest, "asked for %s of %s, whose cores have %d threads each; ask for a multiple of %[3]d",
-			counted(count, "CPU"), group.Device, group.ThreadsPerCore)
-	case count > r.Within.Len():
+		return extent{}, refuse(BadRequest, "asked for %s of %s, whose cores have %d threads each; "+
+			"ask for a multiple of %[3]d", counted(count, "CPU"), group.Device, group.ThreadsPerCore)
+	case count > free.Len():
 		return extent{}, refuse(NoRoom, "asked for %s of %s in pool %q, which has %d free; "+
-			"wait for another claim to end, or ask for fewer", counted(count, "CPU"), group.Device, c.Pool, r.Within.Len())
+			"wait for another claim to end, or ask for fewer", counted(count, "CPU"), group.Device, c.Pool, free.Len())
 	}
-	e, refusal := a.take(&bid{request: &r, holder: claimHolder(c.UID)}, p)
+	inGroup := *p
+	inGroup.grantable = free
+	e, refusal := a.take(&bid{request: &r, holder: claimHolder(c.UID)}, &inGroup)
 	if refusal != nil {
 		return extent{}, refusal
 	}
@@ -155,8 +157,8 @@ func (a *Allocator) ForgetClaim(uid string) { a.dropHolding(claimHolder(uid)) }
 // placeOnClaims gives a container all the CPUs of its claims. That needs no one's leave, even if the pool is gone.
 func (a *Allocator) placeOnClaims(r *Request) *Refusal {
 	h := a.unionOf(r.Claims)
-	if h == nil {
-		return refuse(NoRoom, "the CPUs of its claim are offline or another container's; make a new pod")
+	if h == nil || h.cpus.Len() < r.CPUs {
+		return refuse(NoRoom, "a CPU of its claim is offline or another container's; bring it back, or make a new pod")
 	}
 	if a.Grant(r.Owner).Claims() == nil {
 		if refusal := a.checkMayUse(r, h); refusal != nil {
@@ -172,7 +174,8 @@ func (a *Allocator) placeOnClaims(r *Request) *Refusal {
 // checkMayUse refuses a newcomer that could not have the CPUs of its claims for its pod alone.
 func (a *Allocator) checkMayUse(r *Request, h *holding) *Refusal {
 	if !r.Within.Empty() && !h.cpus.Within(r.Within) {
-		return refuse(NoRoom, "its claim has CPU %s, but its pod's cgroup allows only %s; widen that cgroup", h.cpus, r.Within)
+		return refuse(NoRoom, "its claim has CPU %s, but its pod's cgroup allows only %s; widen that cgroup",
+			h.cpus, r.Within)
 	}
 	isRival := func(g *Grant) bool { return g.request.PodUID != r.PodUID && g.cpus.Intersects(h.cpus) }
 	if a.grantsWhere(isRival) != nil {

@@ -50,6 +50,10 @@ func (a *Allocator) decideExtent(b *bid) (extent, *Refusal) {
 	if refusal != nil {
 		return extent{}, refusal
 	}
+	if p.DRA {
+		return extent{}, refuse(BadRequest, "pool %q serves only claims; "+
+			"ask with a ResourceClaim, or use another pool", p.Name)
+	}
 	if !r.Fixed.Empty() {
 		return a.takeFixed(b)
 	}

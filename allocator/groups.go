@@ -21,7 +21,7 @@ type Group struct {
 // Groups returns those of the pool for claims that have any CPUs.
 func (l *Layout) Groups() []Group {
 	p := l.config.ClaimPool()
-	if p == nil {
+	if p == nil || p.Disabled {
 		return nil
 	}
 	var groups []Group

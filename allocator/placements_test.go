@@ -35,7 +35,7 @@ import (
 // With set=CPUS it is for a set of that size, of which a whole request is a slice.
 //
 // For memory, it may have podmem=GiB, devicemems=LIST, one-node and whole-nodes, and an adoption mems=LIST.
-// runMemoryStep has more steps.
+// runMemoryStep and runClaimStep have more steps.
 //
 // The map has a line for each node and L3, and a word for each core: a holder's
 // initial in capitals, in lower case if idle, "." if shared, "-" if neither.
@@ -171,6 +171,8 @@ func (s *scenario) run(step string) string {
 		return " => " + s.describe(s.Grant(owner))
 	case "pages", "size", "memory", "why":
 		return s.runMemoryStep(words, owner)
+	case "claim", "forget-claim", "groups":
+		return s.runClaimStep(words, annotation)
 	case "reload":
 		s.load(words[1])
 		return s.setLayout()
@@ -285,6 +287,8 @@ func (s *scenario) applyOption(option string, r *allocator.Request, seen *alloca
 		r.DeviceNodes = must(bitset.Parse(value))
 	case "within":
 		r.Within = must(bitset.Parse(value))
+	case "claims":
+		r.Claims = strings.Split(value, ",")
 	case "ns":
 		r.Namespace = value
 	case "scope":

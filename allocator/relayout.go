@@ -16,7 +16,8 @@ func (a *Allocator) SetLayout(layout *Layout) {
 	appeared := layout.hw.online.Minus(usableBefore)
 	a.layout = layout
 	a.version++
-	for _, uid := range slices.Collect(maps.Keys(a.pods)) {
+	uids := slices.Collect(maps.Keys(a.pods))
+	for _, uid := range uids {
 		if a.pod(uid).dealt != nil {
 			a.edit(uid).dealt = nil
 		}
@@ -28,6 +29,9 @@ func (a *Allocator) SetLayout(layout *Layout) {
 				a.putHolding(after)
 			}
 		}
+	}
+	// The grants come second, since one on a claim follows a holding that is not its pod's.
+	for _, uid := range uids {
 		for _, g := range a.pod(uid).grantList() {
 			a.carryGrantOver(g)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/corral-nri/corral/internal/placed"
 	"github.com/corral-nri/corral/internal/request"
@@ -14,7 +13,7 @@ import (
 
 // Prepare gives a claim its CPUs, or refuses it and changes nothing. Of one that
 // has them already, it takes only the pods that the claim is now reserved for.
-func (n *Node) Prepare(claim *workload.Claim, _ time.Time) (workload.PreparedClaim, error) {
+func (n *Node) Prepare(claim *workload.Claim) (workload.PreparedClaim, error) {
 	prepared, err := n.placeClaim(claim)
 	if err != nil {
 		return workload.PreparedClaim{}, fmt.Errorf("corral refused claim %.320s: %w", claim.FullName(), err)

@@ -44,6 +44,7 @@ func (l layer) cpusetOf(p *placed.Pod) podCpuset {
 	members := 0
 	alike := true
 	allInSet := true
+	allOnClaims := true
 	for s, c := range p.All() {
 		cpus, own := l.CPUsOf(s, c)
 		if cpus.Empty() {
@@ -51,6 +52,7 @@ func (l layer) cpusetOf(p *placed.Pod) podCpuset {
 		}
 		alike = alike && (members == 0 || cpus.Equal(set.cpus))
 		allInSet = allInSet && c.Exclusive() && c.Grant.InSet()
+		allOnClaims = allOnClaims && c.Grant.Claims() != nil
 		if c.Exclusive() && c.Grant.InSet() {
 			own = c.Grant.Set()
 			cpus = cpus.Or(own)
@@ -66,7 +68,7 @@ func (l layer) cpusetOf(p *placed.Pod) podCpuset {
 		set.uniform = true
 		return set
 	}
-	if alike || allInSet {
+	if alike || allInSet || allOnClaims && anySharesClaim(p) {
 		set.partition = l.podPartition(p, members)
 	}
 	for i := range p.Sandboxes {
@@ -109,6 +111,22 @@ func (l layer) podPartition(p *placed.Pod, members int) target.PartitionState {
 		}
 	}
 	return ""
+}
+
+func anySharesClaim(p *placed.Pod) bool {
+	for s, c := range p.All() {
+		if sharesClaim(s, c) {
+			return true
+		}
+	}
+	return false
+}
+
+// sharesClaim reports whether a sibling runs on one of a container's claims, which a partition would take from it.
+func sharesClaim(s *placed.Sandbox, c *placed.Container) bool {
+	return c.Grant.Claims() != nil && slices.ContainsFunc(s.Containers, func(other placed.Container) bool {
+		return other.ID != c.ID && other.Exclusive() && other.Grant.CPUs().Intersects(c.Grant.CPUs())
+	})
 }
 
 // helperCPUs returns where a pod's pause container and conmon run, unless they follow the pod.

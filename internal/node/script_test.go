@@ -23,7 +23,8 @@ import (
 // A container is POD/NAME, with #N for a later one of that name. Its limit is its request, unless it has nolimit.
 //
 //	pod POD [cpus=N] [uid=UID] [ns=NAME] [allowed=LIST] [handler=NAME] [class=LABEL] [v2] | KEY=VALUE | ...
-//	create CONTAINER CPUS [mem=GiB] [nolimit] [unconfirmed]
+//	create CONTAINER CPUS [mem=GiB] [nolimit] [unconfirmed] [claims=UID,UID]
+//	prepare UID POD,POD DEVICE=CPUS ... [ns=NAME] | options=OPTIONS, unprepare UID, claims
 //	resize CONTAINER CPUS [mem=GiB], resize-pod POD CPUS, allow POD LIST
 //	start CONTAINER, stop CONTAINER, stop-pod POD, after DURATION
 //	reload SECTION, offline [LIST], narrow POOL LIST, release
@@ -135,6 +136,12 @@ func (w *world) run(s step) error {
 	case "after":
 		w.now = w.now.Add(must(time.ParseDuration(subject)))
 		w.node.Expire(w.now)
+	case "prepare":
+		return w.prepare(s)
+	case "unprepare":
+		w.unprepare(subject)
+	case "claims":
+		w.listClaims()
 	case "reload":
 		w.poolFile = subject
 		w.setLayout()

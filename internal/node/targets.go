@@ -94,7 +94,7 @@ func (l layer) containerTarget(s *placed.Sandbox, c *placed.Container, pod *podC
 	t.Unthrottled = s.Unthrottled(c)
 	t.Tuning = l.tuningOf(s, c)
 	t.Records = []target.Record{recordOf(c.Grant)}
-	if pod.partition == "" {
+	if pod.partition == "" && !sharesClaim(s, c) {
 		t.Partition = l.partitionOf(s, c)
 	}
 	return t

@@ -38,6 +38,7 @@ type world struct {
 
 	pods       []*workload.LivePod
 	containers []*node.Found
+	claims     map[string]workload.PreparedClaim
 	cgroups    map[target.Key]target.Target // as the targets have left them
 	shown      map[target.Key]string
 
@@ -52,6 +53,7 @@ func newWorld(t *testing.T, archive *txtar.Archive) *world {
 		poolFile:  "pools",
 		now:       time.Unix(1, 0),
 		connected: true,
+		claims:    map[string]workload.PreparedClaim{},
 		cgroups:   map[target.Key]target.Target{},
 		shown:     map[target.Key]string{},
 	}
@@ -163,6 +165,7 @@ func (w *world) create(s step) error {
 	c.ID = id
 	c.Name = name
 	c.Resources = resourcesOf(s, s.word(2))
+	c.Env = claimVariables(s)
 	c.SpecCPUs = s.list("at")
 	if !w.connected {
 		c.Started = !s.has("unstarted")
@@ -262,6 +265,7 @@ func (w *world) restart(s step) {
 	}
 	w.overlay = target.Overlay{}
 	w.node = node.New(w.layout(), node.Options{Resolver: all.Sources})
+	w.restoreClaims()
 	w.synchronize()
 }
 
