@@ -64,7 +64,7 @@ func (c *Controller) Prepare(claim *workload.Claim) (prepared workload.PreparedC
 		}
 		_, known := c.claims.prepared[claim.UID]
 		isNew = !known
-		prepared, err = c.node.Prepare(claim, time.Now())
+		prepared, err = c.node.Prepare(claim)
 		if err != nil {
 			return err
 		}
