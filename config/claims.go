@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/corral-nri/corral/internal/base/yamldoc"
@@ -68,6 +69,22 @@ func ParseClaimOptions(parameters []byte) (Placement, error) {
 	return options, nil
 }
 
+// ParseClaimConfigs is ParseClaimOptions for all of a claim's configs. It is placed as a whole, so they must agree.
+func ParseClaimConfigs(configs [][]byte) (Placement, error) {
+	var options Placement
+	for i, parameters := range configs {
+		next, err := ParseClaimOptions(parameters)
+		if err != nil {
+			return Placement{}, err
+		}
+		if i > 0 && next != options {
+			return Placement{}, errors.New("it has several that differ, but one set of CPUs; keep one")
+		}
+		options = next
+	}
+	return options, nil
+}
+
 const wantClaimOptions = "corral's options, such as {memory: strict}"
 
 func readClaimOptions(v yamldoc.Value) Placement {
@@ -80,5 +97,12 @@ func readClaimOptions(v yamldoc.Value) Placement {
 	refuseKeys(fields, "is not for a claim, which the pool with dra: true serves; remove it", "pool")
 	refuseKeys(fields, "is not for a claim, which asks by the capacity dra.cpu/cpu; remove it", "cpus")
 	refuseKeys(fields, "is not for a claim; remove it", "shared", "scope")
-	return readOptions(fields)
+	const byConstraint = "is not for a claim, whose NUMA node the scheduler chooses; " +
+		"add a constraint with matchAttribute: resource.kubernetes.io/numaNode"
+	refuseKeys(fields, byConstraint, "near")
+	options := readOptions(fields)
+	if options.NUMA == NUMADevice {
+		fields["numa"].Failf("device %s", byConstraint)
+	}
+	return options
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -13,6 +14,7 @@ import (
 // Claimed is a claim of CPUs, as its pod's spec shows it.
 type Claimed struct {
 	Name       string   // in the pod's spec.resourceClaims
+	Object     string   // its ResourceClaim, which other pods may share, or "" if that is yet to be made
 	CPUs       int      // as the scheduler counts them, in whole cores
 	Containers []string // that use it
 }
@@ -22,10 +24,32 @@ func UsesClaim(claims []Claimed, container string) bool {
 	return slices.ContainsFunc(claims, func(c Claimed) bool { return slices.Contains(c.Containers, container) })
 }
 
+// LeaveToClaims changes the results of the containers that use a claim, which no rule or annotation places.
+// They keep only their needs of memory, since the stock scheduler counts their CPUs.
+func LeaveToClaims(results []Result, claims []Claimed) {
+	for i := range results {
+		r := &results[i].Request
+		if !UsesClaim(claims, r.Container) {
+			continue
+		}
+		results[i] = Result{Resolved: Resolved{
+			Origin: Origin{Kind: ByClaim, Text: "its claim"},
+			Request: allocator.Request{
+				Owner:       r.Owner,
+				Namespace:   r.Namespace,
+				Placement:   config.Placement{SMT: config.SMTAny},
+				MemoryLimit: r.MemoryLimit,
+				Hugepages:   r.Hugepages,
+				Init:        r.Init,
+			},
+		}}
+	}
+}
+
 // Uncovered returns the thousandths of a CPU that a pod's request lacks to cover its claims, or 0.
 // A claim keeps its CPUs for the pod's whole life, so the containers that run elsewhere come on top.
 func Uncovered(pod *workload.Pod, claims []Claimed) int64 {
-	return max(0, claimedMilliCPU(claims)+requestedBesideClaims(pod, claims)-pod.RequestedMilliCPU)
+	return max(0, ClaimedMilliCPU(claims)+requestedBesideClaims(pod, claims)-pod.RequestedMilliCPU)
 }
 
 // CheckCovered returns an error for a pod that requests too little for its claims on a pool. The scheduler keeps
@@ -42,12 +66,13 @@ func CheckCovered(pool *config.Pool, pod *workload.Pod, claims []Claimed) error 
 	if beside > 0 {
 		parts = append(parts, cpuAmount(beside)+" for its other containers")
 	}
-	due := claimedMilliCPU(claims) + beside
+	due := ClaimedMilliCPU(claims) + beside
 	return fmt.Errorf("the pod's CPU request is %s, and must be %s: %s; %s",
 		cpuAmount(pod.RequestedMilliCPU), cpuAmount(due), strings.Join(parts, ", "), adviseRequest(pod, claims, due))
 }
 
-func claimedMilliCPU(claims []Claimed) int64 {
+// ClaimedMilliCPU sums some claims, in thousandths of a CPU.
+func ClaimedMilliCPU(claims []Claimed) int64 {
 	var sum int64
 	for _, claim := range claims {
 		sum += 1000 * int64(claim.CPUs)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/cpuclaim"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/simulate/curve"
@@ -33,6 +34,7 @@ type Cluster struct {
 	nodeOf      map[types.UID]string
 	nominatedTo map[types.UID]string
 	refused     map[types.UID]*refusal
+	claims      map[cpuclaim.Object]*cpuclaim.Claim // those for CPUs
 	changes     uint64
 
 	// Nodes that are alike share these, so that a pod is resolved once for them all.
@@ -69,6 +71,7 @@ func NewCluster(resolver request.Resolver, handler func(*corev1.Pod) string) *Cl
 		nodeOf:      map[types.UID]string{},
 		nominatedTo: map[types.UID]string{},
 		refused:     map[types.UID]*refusal{},
+		claims:      map[cpuclaim.Object]*cpuclaim.Claim{},
 		files:       map[config.File]*config.Config{},
 		layouts:     map[[sha256.Size]byte]*allocator.Layout{},
 	}
@@ -179,6 +182,7 @@ func (c *Cluster) SetPod(object *corev1.Pod) {
 
 func (c *Cluster) add(name string, p *pod) {
 	c.remove(p.object.UID)
+	p.Claims = c.claimsOf(p.object) // one may have come since the pod was read
 	c.nodeOf[p.object.UID] = name
 	c.change(name, func(n *node) { n.pods[p.object.UID] = p })
 }

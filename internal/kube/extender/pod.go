@@ -28,6 +28,7 @@ func (c *Cluster) read(object *corev1.Pod, plan string) *pod {
 	}
 	p := &pod{Pod: fit.NewPod(c.resolver, spec), object: object}
 	p.Batch = batchOf(object)
+	p.Claims = c.readClaims(object)
 	p.Done = doneContainers(object)
 	for i := range object.Status.ContainerStatuses {
 		if s := &object.Status.ContainerStatuses[i]; s.State.Running != nil {

@@ -41,6 +41,8 @@ func Trim(pod *corev1.Pod) {
 		QOSClass:          pod.Status.QOSClass,
 		NominatedNodeName: pod.Status.NominatedNodeName,
 		ContainerStatuses: statuses,
+
+		ResourceClaimStatuses: pod.Status.ResourceClaimStatuses,
 	}
 }
 

@@ -25,9 +25,12 @@ func IsResource(name string) bool {
 }
 
 // Advertised reports whether a pool has units. The pool "shared" has none, or
-// every pod would depend on the agent.
+// every pod would depend on the agent. Nor has a pool that the scheduler counts as devices.
 func Advertised(p *config.Pool) bool {
-	return p != nil && !p.Disabled && p.Resource == "" && p.Type != config.Reclaimed && p.Name != config.SharedPool
+	if p == nil || p.Resource != "" || p.DRA {
+		return false
+	}
+	return !p.Disabled && p.Type != config.Reclaimed && p.Name != config.SharedPool
 }
 
 // Counted reports whether every pod in a pool needs its units. In the other pools that have

@@ -22,3 +22,12 @@ func TestPoolsByTopologyHaveUnitsOfTheirOwn(t *testing.T) {
 		assert.Equal(t, name, Capacities(layout)[Resource(name)], want)
 	}
 }
+
+func TestAPoolForClaimsHasNoUnits(t *testing.T) {
+	cfg, problems := config.Parse([]byte("pools: {claims: {type: exclusive, count: 4, dra: true}}"))
+	assert.OK(t, problems.Err())
+	layout, _ := allocator.NewLayout(example.Example(), cfg)
+	assert.Equal(t, "it is counted", Counted(cfg.Pool("claims")), false)
+	_, advertised := Capacities(layout)[Resource("claims")]
+	assert.Equal(t, "it is advertised", advertised, false)
+}

@@ -47,6 +47,7 @@ func costsOf(results []request.Result, firstMain int) []cost {
 		r := &results[i].Request
 		switch {
 		case results[i].Err != nil || results[i].Origin.Kind == request.ByDevices:
+		case results[i].Origin.Kind == request.ByClaim:
 		case !r.Init:
 			lasting = append(lasting, i)
 			total = total.plus(r)

@@ -25,10 +25,11 @@ func (p *Policy) Mutate(pod *corev1.Pod) error {
 	}
 	p.convert(pod)
 	// Validate reports the errors, once every webhook has had its say.
-	byFile := p.Requests(pod)
+	claimed := p.readClaims(pod).claimed
+	byFile := p.resolve(p.read(pod), claimed)
 	charge(pod, p.needs(pod, byFile))
 	p.steer(pod, byFile)
-	if hasPoolerCPUs || anyResult(byFile, asksForExclusiveCPUs) {
+	if hasPoolerCPUs || claimed != nil || anyResult(byFile, asksForExclusiveCPUs) {
 		return mark.Require(pod)
 	}
 	if networking(pod) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/cpuclaim"
 	"github.com/corral-nri/corral/internal/request"
 )
 
@@ -24,7 +25,9 @@ type Policy struct {
 	// QuotaMissesBatch reports whether MissesBatch holds for some ResourceQuota of a namespace.
 	QuotaMissesBatch func(namespace string) bool
 	// Node returns a node, or nil if there is none of that name.
-	Node     func(name string) *corev1.Node
+	Node func(name string) *corev1.Node
+	// Claim reads a claim or a template, and returns nil for one that is not for CPUs.
+	Claim    func(cpuclaim.Object) (*cpuclaim.Claim, error)
 	Steering Steering
 	Pooler   Pooler
 	// Colocation is whether the agents advertise batch resources. Without that, no pod is converted.

@@ -12,16 +12,20 @@ import (
 )
 
 // Requests returns what a pod asks for, by pool file and then by container.
-func (p *Policy) Requests(pod *corev1.Pod) [][]request.Result { return p.resolve(p.read(pod)) }
+func (p *Policy) Requests(pod *corev1.Pod) [][]request.Result {
+	return p.resolve(p.read(pod), p.readClaims(pod).claimed)
+}
 
 func (p *Policy) read(pod *corev1.Pod) *workload.Pod {
 	return new(podspec.Read(pod, p.Handler(pod)))
 }
 
-func (p *Policy) resolve(pod *workload.Pod) [][]request.Result {
+func (p *Policy) resolve(pod *workload.Pod, claimed []request.Claimed) [][]request.Result {
 	var byFile [][]request.Result
 	for _, file := range p.Files {
-		byFile = append(byFile, p.Resolver.ResolvePod(file, pod, request.NodeFacts{Threads: p.deviceThreads(file)}))
+		results := p.Resolver.ResolvePod(file, pod, request.NodeFacts{Threads: p.deviceThreads(file)})
+		request.LeaveToClaims(results, claimed)
+		byFile = append(byFile, results)
 	}
 	return byFile
 }

@@ -36,10 +36,15 @@ func (p *Policy) ValidateUpdate(before, pod *corev1.Pod) error {
 		return nil
 	}
 
+	claimed := p.readClaims(before).claimed
+	if err := p.checkStillCovered(was, read, claimed); err != nil {
+		return err
+	}
+
 	// One figure can change what several containers get, so all are compared.
-	oldRequests := p.resolve(was)
+	oldRequests := p.resolve(was, claimed)
 	oldNeeds := p.needs(before, oldRequests)
-	requests := p.resolve(read)
+	requests := p.resolve(read, claimed)
 	needs := p.needs(pod, requests)
 	for i := range read.Containers {
 		c := &read.Containers[i]

@@ -24,7 +24,8 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 		read.Annotations = stamps
 		resolved = withAmpleRequests(read)
 	}
-	byFile := p.resolve(resolved)
+	claims := p.readClaims(pod)
+	byFile := p.resolve(resolved, claims.claimed)
 	for i := range read.Containers {
 		c := &read.Containers[i]
 		own := answersFor(byFile, i)
@@ -41,6 +42,12 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 	warnings, err = p.checkWholePod(read, template)
 	if err != nil {
 		return nil, err
+	}
+	if err := p.checkClaims(pod, read, claims, template); err != nil {
+		return nil, err
+	}
+	if !template { // a workload's claims may well come after it, and its pods are checked in turn
+		warnings = append(warnings, claims.unread...)
 	}
 	warnings = append(warnings, p.conversionWarnings(pod)...)
 	if err := p.validateForPooler(pod); err != nil || template {

@@ -40,6 +40,11 @@ func divisionOf(a *allocator.Allocator, shared bitset.Set, pods []*Pod) *divisio
 			continue
 		}
 		d.fixed = append(d.fixed, pool.Name)
+		if pool.DRA {
+			unclaimed := layout.Grantable(pool.Name).Len() - claimedCPUs(pods)
+			d.unused += 1000 * int64(max(0, min(unclaimed, a.Unheld(pool.Name))))
+			continue
+		}
 		if pool.Type == config.Exclusive {
 			d.unused += 1000 * int64(a.Unheld(pool.Name))
 			continue
@@ -51,12 +56,29 @@ func divisionOf(a *allocator.Allocator, shared bitset.Set, pods []*Pod) *divisio
 	return d
 }
 
-// sharedLoad returns at least what requests add to the shared pool. It is 0 for a pod that asks mostly
+// claimedCPUs counts the claims of a node's pods, also those that it has yet to prepare. Pods may share one.
+func claimedCPUs(pods []*Pod) int {
+	sum := 0
+	counted := map[[2]string]bool{} // by namespace and name
+	for _, p := range pods {
+		for _, claim := range p.Claims {
+			key := [2]string{p.Namespace, claim.Object}
+			if claim.Object == "" || !counted[key] {
+				sum += claim.CPUs
+			}
+			counted[key] = true
+		}
+	}
+	return sum
+}
+
+// sharedLoad returns at least what a pod adds to the shared pool. It is 0 for a pod that asks mostly
 // for fixed pools, so that a full shared pool does not keep it out for the sake of a sidecar.
-func (d *division) sharedLoad(requests []allocator.Request) int64 {
-	var inside, outside int64
-	for i := range requests {
-		r := &requests[i]
+func (d *division) sharedLoad(asked *demand) int64 {
+	inside := asked.claimed
+	var outside int64
+	for i := range asked.merged {
+		r := &asked.merged[i]
 		milliCPU := max(r.MilliCPU, r.PodMilliCPU, 1000*int64(r.CPUs))
 		if slices.Contains(d.fixed, r.Pool) {
 			inside += milliCPU
@@ -75,12 +97,12 @@ func (n *Node) Divided() bool { return n.division != nil }
 
 // checkDivision refuses a pod that would leave the scheduler too little CPU to fill the fixed pools.
 // It also reports whether the pod might overfill the shared pool, which only a trial can tell.
-func (n *Node) checkDivision(p *Pod, requests []allocator.Request) (mayOverfill bool, err error) {
+func (n *Node) checkDivision(p *Pod, asked *demand) (mayOverfill bool, err error) {
 	d := n.division
 	if d == nil {
 		return false, nil
 	}
-	load := d.sharedLoad(requests)
+	load := d.sharedLoad(asked)
 	if load == 0 {
 		return false, nil
 	}

@@ -50,6 +50,13 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 		if p.isBatch(d) {
 			n.batch = n.batch.Plus(p.Batch.Weight)
 		}
+		for _, r := range d.claiming {
+			if h := published[r.Owner]; h != nil && !h.CPUs.Empty() && !p.Done[r.Container] {
+				delete(published, r.Owner)
+				r.Pool = h.Pool
+				n.addHolding(r, h)
+			}
+		}
 		for _, r := range d.requests {
 			h := published[r.Owner]
 			delete(published, r.Owner)

@@ -21,6 +21,8 @@ type Pod struct {
 	Done    map[string]bool
 	Started map[string]time.Time
 	Batch   Batch
+	// Claims are those for CPUs. They count only on a node that has a pool for them.
+	Claims []request.Claimed
 
 	resolver request.Resolver
 	demands  map[settings]*demand
@@ -36,6 +38,8 @@ type settings struct {
 type demand struct {
 	requests  []allocator.Request // one a container
 	merged    []allocator.Request // fewer, to the same effect on a trial
+	claiming  []allocator.Request // of the containers that run on claims, which are in neither list
+	claimed   int64               // the thousandths of a CPU that the claims take
 	aligned   bool                // some container needs CPUs or NUMA nodes that a node may lack
 	reclaimed bool                // some container goes in a reclaimed pool
 	err       error               // of the first container that any node with these settings would refuse
@@ -46,9 +50,27 @@ func NewPod(resolver request.Resolver, pod workload.Pod) *Pod {
 	return &Pod{Pod: pod, resolver: resolver, demands: map[settings]*demand{}}
 }
 
+// WithClaims returns a copy that has other claims. It reads nothing that a trial writes.
+func (p *Pod) WithClaims(claims []request.Claimed) *Pod {
+	copied := *p
+	copied.Claims = claims
+	copied.demands = map[settings]*demand{}
+	return &copied
+}
+
 // Requests returns what each container asks of a node.
 func (p *Pod) Requests(layout *allocator.Layout, hints workload.NodeHints) []request.Result {
-	return p.resolver.ResolvePod(layout.Config(), &p.Pod, request.NodeFacts{Layout: layout, Hints: hints})
+	results := p.resolver.ResolvePod(layout.Config(), &p.Pod, request.NodeFacts{Layout: layout, Hints: hints})
+	request.LeaveToClaims(results, p.claimsUnder(layout.Config()))
+	return results
+}
+
+// claimsUnder returns none where the pool file serves no claims, since another driver does there.
+func (p *Pod) claimsUnder(file *config.Config) []request.Claimed {
+	if p.Claims == nil || file.ClaimPool() == nil {
+		return nil
+	}
+	return p.Claims
 }
 
 // NeedsCorral reports whether a pod asks for more than a node without corral gives it.
@@ -68,16 +90,20 @@ func (p *Pod) demandOn(layout *allocator.Layout, hints workload.NodeHints) *dema
 	if len(p.demands) >= mostSettings {
 		clear(p.demands)
 	}
-	p.demands[key] = demandOf(layout.Config(), p.Requests(layout, hints))
+	p.demands[key] = demandOf(layout.Config(), p.Requests(layout, hints), p.claimsUnder(layout.Config()))
 	return p.demands[key]
 }
 
-func demandOf(file *config.Config, results []request.Result) *demand {
-	d := &demand{requests: make([]allocator.Request, 0, len(results))}
+func demandOf(file *config.Config, results []request.Result, claims []request.Claimed) *demand {
+	d := &demand{requests: make([]allocator.Request, 0, len(results)), claimed: request.ClaimedMilliCPU(claims)}
 	for i := range results {
 		result := &results[i]
 		if result.Err != nil && d.err == nil {
 			d.err = fmt.Errorf("container %s: %w", result.Request.Container, result.Err)
+		}
+		if result.Origin.Kind == request.ByClaim {
+			d.claiming = append(d.claiming, result.Request)
+			continue
 		}
 		// The stock scheduler counts devices exactly.
 		if result.Err != nil || result.Origin.Kind == request.ByDevices {

@@ -64,7 +64,7 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 	if d.err != nil {
 		return Fit{}, nil, d.err
 	}
-	mayOverfill, err := n.checkDivision(p, d.merged)
+	mayOverfill, err := n.checkDivision(p, d)
 	if err != nil || !d.aligned && !n.borrowing && !mayOverfill {
 		return Fit{}, nil, err
 	}

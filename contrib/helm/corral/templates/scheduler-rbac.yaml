@@ -12,6 +12,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes, resourcequotas], verbs: [list, watch]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get]}
   {{- if include "corral.checksEvictions" . }}
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   {{- end }}

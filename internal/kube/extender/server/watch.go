@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
@@ -30,7 +32,9 @@ func watch(ctx context.Context, api *client.Client, resolver request.Resolver) *
 	classes := api.WatchRuntimeHandlers(ctx)
 	w := &watched{Cluster: extender.NewCluster(resolver, classes.Handler), api: api}
 	w.nodes = watchNodes(ctx, api, w.Cluster)
-	w.states = watchStates(ctx, api, w.Cluster)
+	// A cluster in which no node serves claims may not have their API.
+	needClaims := sync.OnceFunc(func() { watchClaims(ctx, api, w.Cluster) })
+	w.states = watchStates(ctx, api, w.Cluster, needClaims)
 	go func() {
 		// A pod is read with its runtime class and its node.
 		if cache.WaitForCacheSync(ctx.Done(), classes.Synced, w.nodes.Synced) {
@@ -69,7 +73,9 @@ func watchNodes(ctx context.Context, api *client.Client, cluster *extender.Clust
 	})
 }
 
-func watchStates(ctx context.Context, api *client.Client, cluster *extender.Cluster) *client.Mirror[*client.NodeState] {
+func watchStates(
+	ctx context.Context, api *client.Client, cluster *extender.Cluster, needClaims func(),
+) *client.Mirror[*client.NodeState] {
 	return api.NodeStates().Mirror(ctx, client.Watch[*client.NodeState]{
 		Trim: func(s *client.NodeState) { s.Status = nil },
 		Changed: func(before, after *client.NodeState) {
@@ -84,6 +90,26 @@ func watchStates(ctx context.Context, api *client.Client, cluster *extender.Clus
 				return
 			}
 			cluster.SetState(after.Name, state)
+			if cluster.ServesClaims(after.Name) {
+				needClaims()
+			}
+		},
+	})
+}
+
+func watchClaims(ctx context.Context, api *client.Client, cluster *extender.Cluster) {
+	api.ResourceClaims("").Mirror(ctx, client.Watch[*resourcev1.ResourceClaim]{
+		Trim: func(claim *resourcev1.ResourceClaim) {
+			claim.Annotations = nil
+			claim.Spec.Devices.Config = nil
+			claim.Status.Devices = nil
+		},
+		Changed: func(before, after *resourcev1.ResourceClaim) {
+			if after == nil {
+				cluster.RemoveClaim(before)
+				return
+			}
+			cluster.SetClaim(after)
 		},
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/base/scrape"
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/cpuclaim"
 	"github.com/corral-nri/corral/internal/kube/janitor"
 	"github.com/corral-nri/corral/internal/kube/run"
 	"github.com/corral-nri/corral/internal/kube/webhook"
@@ -67,6 +68,7 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 	routes := &webhook.Routes{}
 	routes.ReviewPools()
 	routes.ReviewPods(func() *webhook.Policy {
+		claims := newClaimReader(api)
 		return &webhook.Policy{
 			Resolver: resolver,
 			Files:    *cluster.files.Load(),
@@ -74,6 +76,7 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 			Handler:  cluster.classes.Handler,
 			Quotas:   cluster.quotas.resources,
 			Node:     cluster.node,
+			Claim:    func(object cpuclaim.Object) (*cpuclaim.Claim, error) { return claims.read(running, object) },
 			Steering: o.Steering,
 			Pooler:   o.Pooler,
 			DryRun:   o.DryRun,
