@@ -32,7 +32,8 @@ func addFleetFlags(cmd *cobra.Command) *fleetFlags {
 	exampleFlag(cmd, &f.example)
 	f.labels = machineLabelsFlag(cmd)
 	f.devices = perMachineFlag(cmd, "device",
-		"the `places` of a plugin's devices, as [MACHINE:]RESOURCE=PLACE,..., such as nvidia.com/gpu=numa0,numa1")
+		"the `places` of a plugin's or a DeviceClass's devices, as [MACHINE:]RESOURCE=PLACE,...,"+
+			" such as nvidia.com/gpu=numa0,numa1")
 	return f
 }
 

@@ -15,12 +15,13 @@ import (
 const maxDevices = 4096
 
 // readPlugins reads a machine's values of --device, such as "nvidia.com/gpu=numa0*4,numa1*4".
+// The name of a DeviceClass, such as gpu.nvidia.com, can stand for the resource.
 func readPlugins(m machine, values []string) (plan.Plugins, error) {
 	plugins := plan.Plugins{}
 	for _, value := range values {
 		resource, places, found := strings.Cut(value, "=")
 		resource = strings.TrimSpace(resource)
-		if !found || !strings.Contains(resource, "/") {
+		if !found || !strings.ContainsAny(resource, "/.") {
 			return nil, fmt.Errorf("--device %s: write RESOURCE=PLACE, as in nvidia.com/gpu=numa0", suggest.Quote(value))
 		}
 		nodes, err := readPlaces(m, places)

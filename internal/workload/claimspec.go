@@ -1,15 +1,36 @@
 package workload
 
-import "github.com/corral-nri/corral/config"
+import (
+	"slices"
+
+	"github.com/corral-nri/corral/config"
+)
 
 // A ClaimUse is an entry of a pod's spec.resourceClaims.
 type ClaimUse struct {
-	Name       string   // as the pod's containers refer to it
-	Containers []string // those that do
+	Name  string // as the pod's containers refer to it
+	Users []ClaimUser
 	// Object names a ResourceClaim or, with FromTemplate, a ResourceClaimTemplate.
 	Object       string
 	FromTemplate bool
 	Spec         *ClaimSpec // nil if the object is not known
+}
+
+// A ClaimUser is an entry of a container's resources.claims.
+type ClaimUser struct {
+	Container string
+	Request   string // empty for all of the claim's
+}
+
+// ContainersWith returns the containers that get the devices of any of some requests.
+func (u *ClaimUse) ContainersWith(requests []string) []string {
+	var containers []string
+	for _, user := range u.Users {
+		if user.Request == "" || slices.Contains(requests, user.Request) {
+			containers = append(containers, user.Container)
+		}
+	}
+	return slices.Compact(containers)
 }
 
 // A ClaimSpec is a claim as its author wrote it, before the scheduler has chosen its devices.

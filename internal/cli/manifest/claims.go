@@ -117,7 +117,7 @@ func (r claimReader) readRequest(item yamldoc.Value) workload.DeviceRequest {
 }
 
 func (r claimReader) readChoice(v yamldoc.Value, names ...string) workload.DeviceChoice {
-	fields := v.Pick("deviceClassName", "count", "allocationMode", "selectors", "capacity")
+	fields := v.Pick("deviceClassName", "count", "allocationMode", "selectors", "capacity", "adminAccess")
 	choice := workload.DeviceChoice{Names: names, Class: text(fields["deviceClassName"]), Count: 1}
 	if choice.Class == "" && v.IsMap() {
 		v.Failf("has no deviceClassName; add one, such as %s", workload.ClaimDriver)
@@ -131,8 +131,14 @@ func (r claimReader) readChoice(v yamldoc.Value, names ...string) workload.Devic
 	if len(fields["selectors"].Items()) > 0 {
 		r.warn(fields["selectors"], "has a CEL selector, which plan does not evaluate; the scheduler may choose otherwise")
 	}
+	if fields["capacity"].Get("requests").Has(workload.ClaimCapacity) {
+		choice.Class = workload.ClaimDriver // whatever its name, the class is one of CPUs
+	}
 	if choice.Class == workload.ClaimDriver {
 		choice.MilliCPU = readCapacity(fields["capacity"])
+	}
+	if choice.Class == workload.ClaimDriver && fields["adminAccess"].Bool() {
+		fields["adminAccess"].Failf("is not for CPUs, which the scheduler would then not count; remove it")
 	}
 	return choice
 }
@@ -163,19 +169,23 @@ func readConstraint(item yamldoc.Value, names []string) workload.DeviceConstrain
 }
 
 // readClaimOptions reads the opaque config that is meant for corral.
-func readClaimOptions(configs yamldoc.Value) (options config.Placement) {
+func readClaimOptions(configs yamldoc.Value) config.Placement {
+	var found []config.Placement
 	for _, item := range configs.Items() {
 		opaque := item.Get("opaque").Pick("driver", "parameters")
 		if text(opaque["driver"]) != workload.ClaimDriver || !opaque["parameters"].Present() {
 			continue
 		}
-		var err error
-		options, err = config.ParseClaimOptions(asJSON(opaque["parameters"]))
-		if err != nil {
+		options, err := config.ParseClaimOptions(asJSON(opaque["parameters"]))
+		switch {
+		case err != nil:
 			opaque["parameters"].Failf("%s", err)
+		case found != nil && options != found[0]:
+			opaque["parameters"].Failf("differ from an earlier config's, but a claim has one set of CPUs; keep one")
 		}
+		found = append(found, options)
 	}
-	return options
+	return cmp.Or(found...)
 }
 
 // asJSON returns a value as a driver gets it, but with every scalar as a string.

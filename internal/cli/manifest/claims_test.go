@@ -41,7 +41,8 @@ func TestEveryFieldOfAClaim(t *testing.T) {
 		},
 		Options: options,
 	}
-	want := []workload.ClaimUse{{Name: "own", Containers: []string{"a"}, Object: "t", FromTemplate: true, Spec: spec}}
+	users := []workload.ClaimUser{{Container: "a"}}
+	want := []workload.ClaimUse{{Name: "own", Users: users, Object: "t", FromTemplate: true, Spec: spec}}
 	for _, text := range []string{file, "\ufeff---\n" + strings.ReplaceAll(file, "\n", "\r\n")} {
 		pods, warnings, err := Parse("f", []byte(text))
 		assert.OK(t, err)
@@ -75,8 +76,9 @@ func TestBadClaims(t *testing.T) {
 		return claimTemplate("requests: [{name: r, exactly: {deviceClassName: dra.cpu, " + rest + "}}]")
 	}
 	for file, want := range map[string]string{
-		cpus("capacity: {requests: {dra.cpu/cpus: 2}}"): `did you mean "dra.cpu/cpu"?`,
-		cpus("count: 33"): "from 1 to 32",
+		cpus("capacity: {requests: {dra.cpu/cpus: 2}}"):                                `did you mean "dra.cpu/cpu"?`,
+		cpus("adminAccess: true"):                                                      "is not for CPUs",
+		cpus("count: 33"):                                                              "from 1 to 32",
 		claimTemplate("requests: [{name: r, deviceClassName: dra.cpu}]"):               "either exactly or firstAvailable",
 		claimTemplate("constraints: [{requests: [r], matchAttribute: a.io/b}]"):        `has no request "r"`,
 		claimTemplate("config: [{opaque: {driver: dra.cpu, parameters: {smt: odd}}}]"): `unknown value "odd"`,

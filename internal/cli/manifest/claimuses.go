@@ -27,7 +27,8 @@ func readClaimUses(list yamldoc.Value, containers []yamldoc.Value) []workload.Cl
 				reference.Failf("the pod has no claim %s; add it to spec.resourceClaims", suggest.Quote(name))
 				continue
 			}
-			uses[at].Containers = slices.Compact(append(uses[at].Containers, text(container.Get("name"))))
+			user := workload.ClaimUser{Container: text(container.Get("name")), Request: text(reference.Get("request"))}
+			uses[at].Users = append(uses[at].Users, user)
 		}
 	}
 	return uses

@@ -114,7 +114,36 @@ func filter(fleet []*member, p *workload.Pod) ([]*member, *status.Refusal) {
 	if len(candidates) == 0 {
 		return nil, nowhere(first.Name, *first.kubelet.plugins.lack(p))
 	}
-	return candidates, nil
+	return filterByClaims(fleet, candidates, p)
+}
+
+// filterByClaims keeps the candidates that can meet a pod's claims, or says why none can.
+func filterByClaims(fleet, candidates []*member, p *workload.Pod) ([]*member, *status.Refusal) {
+	if p.ClaimUses == nil {
+		return candidates, nil
+	}
+	if at := slices.IndexFunc(fleet, func(m *member) bool { return m.kubelet.claims.binds(p) }); at >= 0 {
+		if !slices.Contains(candidates, fleet[at]) {
+			message := fmt.Sprintf("its pod shares a claim with one on %s, and does not fit there", fleet[at].Name)
+			return nil, refusalOf(p, p.Containers[0].Name, allocator.NoRoom, message)
+		}
+		candidates = fleet[at : at+1]
+	}
+	var takers []*member
+	var whyNone *status.Refusal
+	for _, m := range candidates {
+		_, refusal := m.kubelet.claims.try(p)
+		switch {
+		case refusal == nil:
+			takers = append(takers, m)
+		case whyNone == nil:
+			whyNone = nowhere(m.Name, *refusal)
+		}
+	}
+	if takers == nil {
+		return nil, whyNone
+	}
+	return takers, nil
 }
 
 // nowhere lets one machine's refusal speak for all.

@@ -22,6 +22,7 @@ type Kubelet struct {
 	spans   locality.Tracker
 	pools   devicePools
 	plugins pluginDevices
+	claims  claimBooks
 }
 
 // NewKubelet returns that of a machine without pods.
@@ -33,6 +34,7 @@ func NewKubelet(resolver request.Resolver, m Machine) *Kubelet {
 		node:    n,
 		pools:   devicePools{layout: m.Layout},
 		plugins: pluginDevices{all: m.Plugins},
+		claims:  newClaimBooks(&m),
 	}
 	k.spans.Reset(m.Layout)
 	return k
@@ -44,6 +46,7 @@ type Startup struct {
 	sandbox     *workload.LivePod
 	containers  []workload.Container
 	assignments map[string]workload.Assignment // by container
+	variables   map[string][]string            // of its claims, by container
 	rejection   *status.Refusal                // of the whole pod, for want of devices
 	// lastingDevices are the PCI addresses of its containers, other than the init containers.
 	lastingDevices []string
@@ -53,7 +56,7 @@ type Startup struct {
 	runningInit string // the ID of the init container that runs now, if any
 }
 
-// Admit gives a pod its devices and its sandbox. The pod needs a UID.
+// Admit gives a pod its devices, its claims and its sandbox. The pod needs a UID.
 func (k *Kubelet) Admit(pod *workload.Pod) *Startup {
 	s := &Startup{kubelet: k, containers: pod.Containers}
 	s.rejection = k.plugins.lack(pod)
@@ -61,6 +64,10 @@ func (k *Kubelet) Admit(pod *workload.Pod) *Startup {
 		return s
 	}
 	k.pools, s.assignments, s.rejection = k.pools.assign(pod)
+	if s.rejection != nil {
+		return s
+	}
+	s.variables, s.rejection = k.prepareClaims(pod)
 	if s.rejection != nil {
 		return s
 	}
@@ -120,6 +127,7 @@ func (k *Kubelet) startSpan(podID string) {
 func (s *Startup) announce(spec *workload.Container) workload.LiveContainer {
 	k := s.kubelet
 	c := workload.LiveContainer{Container: *spec, ID: s.sandbox.ID + "/" + spec.Name}
+	c.Env = slices.Concat(spec.Env, s.variables[c.Name])
 	c.Host.Assignment = s.assignments[c.Name]
 	asks, _ := k.node.Resolve(s.sandbox.ID, &c) // its creation fails with the same error
 	pool := k.machine.Layout.Config().Pool(asks.Request.Pool)
@@ -136,7 +144,7 @@ func (s *Startup) announce(spec *workload.Container) workload.LiveContainer {
 	return c
 }
 
-// Remove ends a pod. The devices that it had stay taken.
+// Remove ends a pod. The devices and the claims that it had stay taken.
 func (k *Kubelet) Remove(uid string) {
 	k.node.StopPod(uid)
 	k.node.Settle()

@@ -73,15 +73,18 @@ func (m *member) refreshView() {
 
 // filteredOut turns the extender's answer on a whole pod into a refusal.
 func filteredOut(p *pod, err error) *status.Refusal {
-	reason := allocator.BadRequest
-	if refusal, lacksRoom := errors.AsType[*allocator.Refusal](err); lacksRoom {
-		reason = refusal.Reason
-	}
 	container := p.firstExclusive
 	if container == "" {
 		container = p.Containers[0].Name
 	}
-	return refusalOf(p.spec(), container, reason, err.Error())
+	return refusalOf(p.spec(), container, reasonOf(err), err.Error())
+}
+
+func reasonOf(err error) allocator.Reason {
+	if refusal, lacksRoom := errors.AsType[*allocator.Refusal](err); lacksRoom {
+		return refusal.Reason
+	}
+	return allocator.BadRequest
 }
 
 // explain returns why the machine does not take a pod. Where room has no part in that, it is in a node's own words.
@@ -100,7 +103,7 @@ func (m *member) bind(p *pod) []status.Refusal {
 	refusals := p.startOn(m.kubelet)
 	m.pods = append(m.pods, p)
 	m.requestedMilliCPU += p.RequestedMilliCPU
-	if p.firstExclusive != "" {
+	if p.firstExclusive != "" || p.ClaimUses != nil {
 		m.state = nil
 	}
 	p.Done = map[string]bool{}

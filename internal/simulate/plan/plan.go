@@ -20,7 +20,7 @@ type Machine struct {
 	Labels map[string]string
 	// Hints are what its agent would make of those labels.
 	Hints workload.NodeHints
-	// Plugins are its device plugins. A pod may have any amount of a resource that is not among them.
+	// Plugins are its device plugins and DeviceClasses. A pod may have any amount of one that is not among them.
 	Plugins Plugins
 }
 
@@ -62,6 +62,10 @@ func asPlan(report *status.Report) *status.Report {
 		if c.State != status.Held {
 			c.State = status.Planned
 		}
+	}
+	for i := range report.Claims {
+		report.Claims[i].UID = ""
+		report.Claims[i].PodUIDs = []string{}
 	}
 	for _, p := range report.Pools {
 		if p.ExcessMilliCPU > 0 {

@@ -51,6 +51,7 @@ func submit(resolver request.Resolver, machines []Machine, specs []workload.Pod)
 			s.byLayout[m.Layout] = p
 			warnings.add(s.spec, doubts...)
 			warnings.add(s.spec, m.doubtSelector(s.spec)...)
+			warnings.add(s.spec, m.doubtConstraints(s.spec)...)
 		}
 		submissions = append(submissions, s)
 	}
@@ -75,8 +76,12 @@ func converted(resolver request.Resolver, machines []Machine, spec *workload.Pod
 func review(resolver request.Resolver, layout *allocator.Layout, spec workload.Pod, uid string) (*pod, []string) {
 	spec.UID = uid
 	spec.Annotations = stamped(spec.Annotations, resolver.Stamps(layout.Config(), &spec))
-	p := &pod{Pod: fit.NewPod(resolver, spec)}
+	claimed := claimedBy(layout, &spec)
+	p := &pod{Pod: fit.NewPod(resolver, spec).WithClaims(claimed)}
 	p.note(p.Requests(layout, workload.NodeHints{}))
+	if err := checkClaims(layout, &spec, claimed); err != nil {
+		p.denial = refusalOf(&spec, spec.Containers[0].Name, allocator.BadRequest, err.Error())
+	}
 	var doubts []string
 	for _, finding := range resolver.Check(layout.Config(), &spec) {
 		if finding.Kind == request.Invalid {
