@@ -3,10 +3,12 @@ package scenarios
 import (
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/daemon"
+	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 	"github.com/corral-nri/corral/internal/testkit/nri"
@@ -305,4 +307,54 @@ func TestReleaseUnpinsAClaimAndLeavesItsDevice(t *testing.T) {
 
 	n.restart()
 	n.movesTo(c, claim.CPUs.String())
+}
+
+func TestClaimPassesToAnotherPodForGood(t *testing.T) {
+	n := newNode(t, plain, claimPoolFile)
+	first, claim := n.claimant(2)
+	assert.OK(t, n.run(first, using(claim)).Stop())
+	second := n.pod("")
+	claim.PodUIDs = []string{second.UID}
+	_, err := n.corral.Prepare(claim.Claim)
+	assert.OK(t, err)
+	n.restart()
+	_, err = first.Run(using(claim))
+	assert.Mentions(t, err, "corral refused")
+	n.runsOn(n.run(second, using(claim)), claim.CPUs.String())
+}
+
+func TestPoolWithACountIsDealtAroundAClaimWithoutAContainer(t *testing.T) {
+	n := newNode(t, plain, `pools: {claims: {type: exclusive, cpus: "5,13", dra: true}}`)
+	_, claim := n.claimant(2)
+	n.reload("claims: {type: exclusive, count: 2, dra: true}")
+	poolsCPUs := func() string { return n.groups()[0].CPUs.String() }
+	assert.Equal(t, "the pool's CPUs", poolsCPUs(), "5,13")
+	n.restart()
+	becomes(t, "the pool's CPUs without the state folder", poolsCPUs, "5,13")
+	n.hasClaims(claim)
+}
+
+func TestClaimOutlastsAPanicUnderTheLock(t *testing.T) {
+	n := bareNode(t, plain, small())
+	var armed atomic.Bool
+	trap := tap(func(*request.Draft) {
+		wasArmed := armed.Swap(false)
+		if wasArmed {
+			panic("trapped")
+		}
+	})
+	controller := n.newController(claimPoolFile, trap.source())
+	n.serve(controller)
+	p := n.pod("")
+	prepared, _, err := controller.Prepare(new(newClaim(p, 2)))
+	assert.OK(t, err)
+	armed.Store(true)
+	assert.OK(t, n.AwaitSync(func() error {
+		_, err := p.Create(milli(100))
+		assert.Mentions(t, err, "corral")
+		return nil
+	}))
+	claims := controller.Report().Claims
+	assert.Equal(t, "claims", len(claims), 1)
+	assert.Equal(t, "its CPUs", claims[0].CPUs.String(), prepared.CPUs.String())
 }
