@@ -59,7 +59,7 @@ func (k *driverKeeper) reconcile(ctx context.Context) error {
 		// The agent whose daemon acts has the slice. A plugin that runs reaches that daemon too.
 		return nil
 	}
-	hasClaims := len(seen.report.Claims) > 0
+	hasClaims := len(seen.report.Claims) > 0 || k.plugin.Driver.IsAwaited()
 	if hasClaims {
 		// Their pods cannot end without the plugin, whatever becomes of the slice.
 		if err := k.plugin.Start(ctx); err != nil {

@@ -89,6 +89,7 @@ func TestMissedNodesAreNamedAndStillWithdrawn(t *testing.T) {
 		assert.Equal(t, name+": its units", wrote(name+"/status", `"corral.nri.io/rt":null`), true)
 		assert.Equal(t, name+": its annotation", wrote("nodes/"+name, `threads-per-core":null`), true)
 		assert.Equal(t, name+": its label", wrote("nodes/"+name, `"corral.nri.io/ready":null`), true)
+		assert.Equal(t, name+": its slice", wrote("DELETE", "resourceslices/"+name+"-dra.cpu"), true)
 		assert.Equal(t, name+": its batch CPU", wrote(name+"/status", `batch-cpu":null`), hasAgent)
 		assert.Equal(t, name+": its topology", wrote("DELETE", "numatopologies/"+name), hasAgent)
 	}

@@ -25,7 +25,7 @@ import (
 
 var errGone = errors.New("it has been deleted")
 
-// Driver answers the kubelet. It keeps nothing, since the daemon has the claims.
+// Driver answers the kubelet. The daemon keeps the claims.
 type Driver struct {
 	drav1.UnimplementedDRAPluginServer
 
@@ -35,6 +35,16 @@ type Driver struct {
 
 	// reviewing keeps a review from freeing a claim that is prepared anew after the review has read it.
 	reviewing sync.RWMutex
+	// open has the UIDs of the claims that the kubelet has tried to prepare, and has yet to unprepare.
+	open sync.Map
+}
+
+// IsAwaited reports whether a pod's end waits for the driver, as it does even for a claim that has failed.
+func (d *Driver) IsAwaited() bool {
+	for range d.open.Range {
+		return true
+	}
+	return false
 }
 
 // NodePrepareResources fails each claim by itself. The kubelet puts the error in the pod's events, and tries again.
@@ -45,6 +55,7 @@ func (d *Driver) NodePrepareResources(
 	defer d.reviewing.RUnlock()
 	answers := map[string]*drav1.NodePrepareResourceResponse{}
 	for _, claim := range request.GetClaims() {
+		d.open.Store(claim.GetUid(), nil)
 		devices, err := d.prepare(ctx, claim)
 		answers[claim.GetUid()] = &drav1.NodePrepareResourceResponse{Devices: devices, Error: failure(claim, err)}
 	}
@@ -60,6 +71,9 @@ func (d *Driver) NodeUnprepareResources(
 	answers := map[string]*drav1.NodeUnprepareResourceResponse{}
 	for _, claim := range request.GetClaims() {
 		err := d.Daemon.Unprepare(ctx, claim.GetUid())
+		if err == nil {
+			d.open.Delete(claim.GetUid())
+		}
 		answers[claim.GetUid()] = &drav1.NodeUnprepareResourceResponse{Error: failure(claim, err)}
 	}
 	return &drav1.NodeUnprepareResourcesResponse{Claims: answers}, nil

@@ -28,7 +28,8 @@ type Plugin struct {
 	// Instance gives each pod sockets of its own. In an upgrade the kubelet then has two, and misses no call.
 	Instance string
 
-	server *grpc.Server // nil while it is stopped
+	server    *grpc.Server // nil while it is stopped
+	listeners []net.Listener
 }
 
 // Start does nothing if the plugin runs. The kubelet finds its socket, also after a restart.
@@ -48,6 +49,7 @@ func (p *Plugin) Start(ctx context.Context) error {
 		return errors.Join(err, calls.Close())
 	}
 	p.server = grpc.NewServer()
+	p.listeners = []net.Listener{calls, registry}
 	drav1.RegisterDRAPluginServer(p.server, p.Driver)
 	registration.RegisterRegistrationServer(p.server, &registrar{endpoint: endpoint})
 	go p.server.Serve(calls)    //nolint:errcheck // ends with Stop
@@ -57,9 +59,13 @@ func (p *Plugin) Start(ctx context.Context) error {
 
 // Stop finishes the calls under way, such as the one that freed the last claim, and removes the sockets.
 func (p *Plugin) Stop() {
-	if p.server != nil {
-		p.server.GracefulStop()
-		p.server = nil
+	if p.server == nil {
+		return
+	}
+	p.server.GracefulStop()
+	p.server = nil
+	for _, listener := range p.listeners {
+		_ = listener.Close() // the server has closed those that it had begun to serve
 	}
 }
 
