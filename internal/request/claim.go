@@ -20,10 +20,6 @@ func ResolveClaim(cfg *config.Config, claim *workload.Claim) (*allocator.Claim, 
 	if pool == nil {
 		return nil, errors.New("no pool of this node serves claims; give an exclusive pool dra: true")
 	}
-	if claim.Options.NUMA == config.NUMADevice || claim.Options.Near != "" {
-		return nil, errors.New("near and numa: device are not for a claim, whose NUMA node the scheduler chooses; " +
-			"add a constraint with matchAttribute: resource.kubernetes.io/numaNode")
-	}
 	if err := pool.CheckAllows(optionsOf(claim)); err != nil {
 		return nil, err
 	}
