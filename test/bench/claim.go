@@ -28,7 +28,7 @@ const (
 
 const (
 	podsPath = "/api/v1/namespaces/default/pods"
-	// podsPerTurn follow one that is not timed, which waits out the change of the pool file.
+	// podsPerTurn are enough for their median to hide a first one that waits for the new pool file.
 	podsPerTurn = 3
 )
 
@@ -125,14 +125,14 @@ func (b *claimBench) takeTurn(ctx context.Context, r route) ([]time.Duration, er
 		return nil, err
 	}
 	var samples []time.Duration
-	for range 1 + podsPerTurn {
+	for range podsPerTurn {
 		took, err := b.timePod(ctx, r)
 		if err != nil {
 			return nil, err
 		}
 		samples = append(samples, took)
 	}
-	return samples[1:], nil
+	return samples, nil
 }
 
 func (b *claimBench) manifest(r route) object {

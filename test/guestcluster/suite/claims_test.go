@@ -26,10 +26,7 @@ pools:
       claims: {type: exclusive, cpus: 2-7, dra: true}
 `
 
-var (
-	claimDevices = map[string]int{"cpudevnuma000": 2, "cpudevnuma001": 4}
-	firstCore    = cpuset.New(0, 1)
-)
+var claimDevices = map[string]int{"cpudevnuma000": 2, "cpudevnuma001": 4}
 
 func TestAClaimGetsCPUsBesideItsDevice(t *testing.T) {
 	long(t)
@@ -161,15 +158,15 @@ func (e *env) requireOnlyClaimOf(p pod) {
 	require.Contains(e.t, files, "/run/cdi/dra.k8s.io-cpu_claim-"+uid+".json")
 }
 
-// forgeClaimOf runs a pod that sets the variable of another's claim itself.
+// forgeClaimOf makes a pod that sets the variable of another's claim itself.
 func (e *env) forgeClaimOf(owner pod, cpus cpuset.CPUSet) {
 	e.t.Helper()
 	app := container("app", sharedCPU)
 	app["env"] = []object{{"name": "DRA_CPUSET_" + e.claimUID(owner), "value": cpus.String()}}
-	forger := e.run(podOf("forger", "", app))
+	forger := e.create(podOf("forger", "", app))
 	defer e.remove(forger)
-	require.Equal(e.t, firstCore.String(), e.firstCPUs(forger).String())
-	require.Equal(e.t, "90000", e.quota(forger.cgroupOf("app")))
+	e.waitEvent(forger, "Failed", "names no claim that is prepared for its pod")
+	require.Empty(e.t, e.refresh(forger).container("app").ContainerID)
 	e.requireHolds(owner, cpus)
 }
 
