@@ -24,25 +24,37 @@ func UsesClaim(claims []Claimed, container string) bool {
 	return slices.ContainsFunc(claims, func(c Claimed) bool { return slices.Contains(c.Containers, container) })
 }
 
-// LeaveToClaims changes the results of the containers that use a claim, which no rule or annotation places.
-// They keep only their needs of memory, since the stock scheduler counts their CPUs.
+// LeaveToClaims changes a pod's results for its claims, whose CPUs the stock scheduler counts. No rule or
+// annotation places a container that uses one, and a shared container that shows the pod's figure has the rest of that.
 func LeaveToClaims(results []Result, claims []Claimed) {
+	if len(claims) == 0 {
+		return
+	}
+	claimed := ClaimedMilliCPU(claims)
 	for i := range results {
 		r := &results[i].Request
-		if !UsesClaim(claims, r.Container) {
-			continue
+		switch {
+		case UsesClaim(claims, r.Container):
+			results[i] = Result{Resolved: onClaim(r)}
+		case r.CPUs == 0 && r.PodMilliCPU > 0:
+			r.PodMilliCPU = max(0, r.PodMilliCPU-claimed)
+			r.MilliCPU = r.PodMilliCPU
 		}
-		results[i] = Result{Resolved: Resolved{
-			Origin: Origin{Kind: ByClaim, Text: "its claim"},
-			Request: allocator.Request{
-				Owner:       r.Owner,
-				Namespace:   r.Namespace,
-				Placement:   config.Placement{SMT: config.SMTAny},
-				MemoryLimit: r.MemoryLimit,
-				Hugepages:   r.Hugepages,
-				Init:        r.Init,
-			},
-		}}
+	}
+}
+
+// onClaim keeps of a request only its needs of memory.
+func onClaim(r *allocator.Request) Resolved {
+	return Resolved{
+		Origin: Origin{Kind: ByClaim, Text: "its claim"},
+		Request: allocator.Request{
+			Owner:       r.Owner,
+			Namespace:   r.Namespace,
+			Placement:   config.Placement{SMT: config.SMTAny},
+			MemoryLimit: r.MemoryLimit,
+			Hugepages:   r.Hugepages,
+			Init:        r.Init,
+		},
 	}
 }
 

@@ -86,6 +86,21 @@ func TestABoundPodsClaimLeavesAllOfSharedToOthers(t *testing.T) {
 	}
 }
 
+func TestAPodsOwnRequestLeavesToSharedWhatItsClaimDoesNotTake(t *testing.T) {
+	c := dividedNode(forClaims, 32_000)
+	assert.OK(t, bindPod(c, parse(t, "", "23")))
+	pod, claim := claiming(t, "dra.cpu", 4)
+	pod.Spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{"cpu": resource.MustParse("4500m")}}
+	app := &pod.Spec.Containers[0]
+	app.Resources = corev1.ResourceRequirements{Claims: app.Resources.Claims}
+	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "helper"})
+	c.SetClaim(claim)
+	assert.OK(t, bindPod(c, pod))
+	c.SetKubelet("n", Kubelet{AllocatableMilliCPU: 40_000})
+	assert.Mentions(t, bindPod(c, parse(t, "", "501m")), sharedFull)
+	assert.OK(t, bindPod(c, parse(t, "", "500m")))
+}
+
 func TestAnotherDriverServesClaimsWhereNoPoolDoes(t *testing.T) {
 	c := dividedNode("pools: {rt: {type: exclusive, count: 8}}", 0)
 	assert.Equal(t, "it serves claims", c.ServesClaims("n"), false)

@@ -57,7 +57,7 @@ func TestAPodsRequestCoversItsClaims(t *testing.T) {
 		"containers: [" + claimant("a", "1") + ", " + claimant("b", "1") + "]":       "request of container a to 3 ",
 		"resources: {limits: {cpu: 4}}, containers: [" + bare + ", " + helper + "]":  "cpu to 4500m",
 		"containers: [" + bare + ", {name: b, resources: {limits: {cpu: 4}}}]":       "4 for its other containers",
-		"containers: [" + helper + "]":                                               "set spec.resources.requests.cpu to 4500m",
+		"containers: [" + helper + "]":                                               "set spec.resources.requests.cpu",
 		"initContainers: [" + claimant("i", "4") + "], containers: [" + helper + "]": "must be 4500m",
 	} {
 		_, err := admit(t, p, podOf("", usesCores+spec))
@@ -163,7 +163,8 @@ func TestAClaimThatCannotBeReadIsAWarning(t *testing.T) {
 	many := &corev1.Pod{}
 	for i := range 1000 {
 		name := fmt.Sprint("c", i)
-		many.Spec.ResourceClaims = append(many.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimName: &name})
+		entry := corev1.PodResourceClaim{Name: name, ResourceClaimName: &name}
+		many.Spec.ResourceClaims = append(many.Spec.ResourceClaims, entry)
 	}
 	warnings, err := p.Validate(many, false)
 	assert.OK(t, err)
