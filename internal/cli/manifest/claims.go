@@ -170,22 +170,18 @@ func readConstraint(item yamldoc.Value, names []string) workload.DeviceConstrain
 
 // readClaimOptions reads the opaque config that is meant for corral.
 func readClaimOptions(configs yamldoc.Value) config.Placement {
-	var found []config.Placement
+	var parameters [][]byte
 	for _, item := range configs.Items() {
 		opaque := item.Get("opaque").Pick("driver", "parameters")
-		if text(opaque["driver"]) != workload.ClaimDriver || !opaque["parameters"].Present() {
-			continue
+		if text(opaque["driver"]) == workload.ClaimDriver && opaque["parameters"].Present() {
+			parameters = append(parameters, asJSON(opaque["parameters"]))
 		}
-		options, err := config.ParseClaimOptions(asJSON(opaque["parameters"]))
-		switch {
-		case err != nil:
-			opaque["parameters"].Failf("%s", err)
-		case found != nil && options != found[0]:
-			opaque["parameters"].Failf("differ from an earlier config's, but a claim has one set of CPUs; keep one")
-		}
-		found = append(found, options)
 	}
-	return cmp.Or(found...)
+	options, err := config.ParseClaimConfigs(parameters)
+	if err != nil {
+		configs.Failf("%s", err)
+	}
+	return options
 }
 
 // asJSON returns a value as a driver gets it, but with every scalar as a string.
