@@ -7,7 +7,8 @@
 //	yaml     A pool file goes through `corral check --example`. A manifest, or a
 //	         snippet that starts with "metadata:", goes through `corral plan
 //	         --example`, with the page's pools.yaml if it has saved one. A snippet
-//	         gets a container "app" that requests 4 CPUs. A warning is a failure.
+//	         gets a container "app" that requests 4 CPUs. Claims find one GPU, on
+//	         NUMA node 1. A warning is a failure.
 //	console  Each "$ " line runs in sh, and must print the lines below it.
 //	         `go test ./internal/testkit/docs -update` rewrites them.
 //	sh       It must succeed. Here and in console blocks, each line must start

@@ -134,7 +134,7 @@ func (f folder) check(mark, language, body string) error {
 }
 
 func (f folder) checkYAML(name, body string, bad bool) error {
-	command := "corral plan --example "
+	command := "corral plan --example --device gpu.nvidia.com=numa1 "
 	if _, err := os.Stat(filepath.Join(string(f), "pools.yaml")); err == nil {
 		command += "--config pools.yaml "
 	}
