@@ -104,7 +104,7 @@ func (s *sliceServer) keep(t *testing.T, report *status.Report) outcome {
 
 	dir, err := os.MkdirTemp("", "dra") //nolint:usetesting // a socket's path has no room for the test's name
 	assert.OK(t, err)
-	defer os.RemoveAll(dir)
+	t.Cleanup(func() { assert.OK(t, os.RemoveAll(dir)) })
 	assert.OK(t, os.MkdirAll(dir+"/plugins/dra.cpu", 0o700), os.Mkdir(dir+"/plugins_registry", 0o700))
 	keeper := &driverKeeper{
 		agent:  a,

@@ -72,24 +72,13 @@ func consumedCPUs(result *resourcev1.DeviceRequestAllocationResult) (int, error)
 	return int(amount.Value()), nil
 }
 
-// optionsOf reads the claim's own config, or else its class's. A claim is placed as a whole, so several must agree.
+// optionsOf reads the claim's own config, or else its class's.
 func optionsOf(object *resourcev1.ResourceClaim) (config.Placement, error) {
 	configs := configsFrom(object, resourcev1.AllocationConfigSourceClaim)
 	if configs == nil {
 		configs = configsFrom(object, resourcev1.AllocationConfigSourceClass)
 	}
-	var options config.Placement
-	for i, parameters := range configs {
-		next, err := config.ParseClaimOptions(parameters)
-		if err != nil {
-			return config.Placement{}, err
-		}
-		if i > 0 && next != options {
-			return config.Placement{}, errors.New("it has several that differ, but one set of CPUs; keep one")
-		}
-		options = next
-	}
-	return options, nil
+	return config.ParseClaimConfigs(configs)
 }
 
 func configsFrom(object *resourcev1.ResourceClaim, source resourcev1.AllocationConfigSource) (parameters [][]byte) {

@@ -57,7 +57,7 @@ func (d *Driver) NodePrepareResources(
 	for _, claim := range request.GetClaims() {
 		d.open.Store(claim.GetUid(), nil)
 		devices, err := d.prepare(ctx, claim)
-		answers[claim.GetUid()] = &drav1.NodePrepareResourceResponse{Devices: devices, Error: failure(claim, err)}
+		answers[claim.GetUid()] = &drav1.NodePrepareResourceResponse{Devices: devices, Error: messageOf(err)}
 	}
 	return &drav1.NodePrepareResourcesResponse{Claims: answers}, nil
 }
@@ -74,22 +74,22 @@ func (d *Driver) NodeUnprepareResources(
 		if err == nil {
 			d.open.Delete(claim.GetUid())
 		}
-		answers[claim.GetUid()] = &drav1.NodeUnprepareResourceResponse{Error: failure(claim, err)}
+		answers[claim.GetUid()] = &drav1.NodeUnprepareResourceResponse{Error: messageOf(err)}
 	}
 	return &drav1.NodeUnprepareResourcesResponse{Claims: answers}, nil
 }
 
-func failure(claim *drav1.Claim, err error) string {
+func messageOf(err error) string {
 	if err == nil {
 		return ""
 	}
-	return fmt.Sprintf("corral: claim %s/%s: %v", claim.GetNamespace(), claim.GetName(), err)
+	return err.Error()
 }
 
 func (d *Driver) prepare(ctx context.Context, claim *drav1.Claim) ([]*drav1.Device, error) {
 	object, err := d.read(ctx, claim.GetNamespace(), claim.GetName(), claim.GetUid())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("corral cannot read claim %s/%s: %w", claim.GetNamespace(), claim.GetName(), err)
 	}
 	prepared, err := d.hand(ctx, object)
 	if err != nil {
@@ -121,7 +121,7 @@ func (d *Driver) read(ctx context.Context, namespace, name, uid string) (*resour
 func (d *Driver) hand(ctx context.Context, object *resourcev1.ResourceClaim) (status.Prepared, error) {
 	claim, err := ClaimOf(object, d.Node)
 	if err != nil {
-		return status.Prepared{}, err
+		return status.Prepared{}, fmt.Errorf("corral refused claim %s/%s: %w", object.Namespace, object.Name, err)
 	}
 	return d.Daemon.Prepare(ctx, claim)
 }

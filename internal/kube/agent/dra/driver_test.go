@@ -108,7 +108,8 @@ func TestTheKubeletFindsTheDriverAndEachClaimHasItsOwnAnswer(t *testing.T) {
 	assert.OK(t, err)
 	assert.Equal(t, "the daemon's requests", asked(), "prepare c-1 for [pod];")
 	answers := prepared.GetClaims()
-	assert.Equal(t, "the replaced claim's error", answers["c-0"].GetError(), "corral: claim ml/train: it has been deleted")
+	assert.Equal(t, "the replaced claim's error", answers["c-0"].GetError(),
+		"corral cannot read claim ml/train: it has been deleted")
 	assert.Equal(t, "the other's", answers["c-1"].GetError(), "")
 	devices := answers["c-1"].GetDevices()
 	assert.Equal(t, "its devices", len(devices), 1)
