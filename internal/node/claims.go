@@ -23,11 +23,16 @@ func (n *Node) Prepare(claim *workload.Claim) (workload.PreparedClaim, error) {
 }
 
 func (n *Node) placeClaim(claim *workload.Claim) (workload.PreparedClaim, error) {
-	if prepared, known := n.Prepared(claim.UID); known {
+	cfg := n.Layout().Config()
+	prepared, known := n.Prepared(claim.UID)
+	if err := request.CheckPodsCover(cfg.ClaimPool(), claim, prepared.PodUIDs); err != nil {
+		return workload.PreparedClaim{}, err
+	}
+	if known {
 		prepared.PodUIDs = claim.PodUIDs
 		return prepared, prepared.Check()
 	}
-	asks, err := request.ResolveClaim(n.Layout().Config(), claim)
+	asks, err := request.ResolveClaim(cfg, claim)
 	if err != nil {
 		return workload.PreparedClaim{}, err
 	}
@@ -35,12 +40,14 @@ func (n *Node) placeClaim(claim *workload.Claim) (workload.PreparedClaim, error)
 	if err != nil {
 		return workload.PreparedClaim{}, err
 	}
-	return workload.PreparedClaim{
+	prepared = workload.PreparedClaim{
 		Claim:        *claim,
 		Pool:         asks.Pool,
 		CPUs:         grant.CPUs(),
 		IdleSiblings: grant.IdleSiblings(),
-	}, nil
+	}
+	prepared.Shortfalls = nil // a resize would outdate them
+	return prepared, nil
 }
 
 // Prepared returns a claim that has its CPUs.

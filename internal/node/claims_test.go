@@ -26,6 +26,9 @@ func (w *world) prepare(s step) error {
 	if options := s.annotations["options"]; options != "" {
 		claim.Options = must(config.ParseClaimOptions([]byte(options)))
 	}
+	if short := s.option("short", ""); short != "" {
+		claim.Shortfalls = map[string]string{short: "pod " + short + " requests too little"}
+	}
 	prepared, err := w.node.Prepare(claim)
 	if err != nil {
 		return err

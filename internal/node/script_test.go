@@ -24,7 +24,7 @@ import (
 //
 //	pod POD [cpus=N] [uid=UID] [ns=NAME] [allowed=LIST] [handler=NAME] [class=LABEL] [v2] | KEY=VALUE | ...
 //	create CONTAINER CPUS [mem=GiB] [nolimit] [unconfirmed] [claims=UID,UID]
-//	prepare UID POD,POD DEVICE=CPUS ... [ns=NAME] | options=OPTIONS, unprepare UID, claims
+//	prepare UID POD,POD DEVICE=CPUS ... [ns=NAME] [short=POD] | options=OPTIONS, unprepare UID, claims
 //	resize CONTAINER CPUS [mem=GiB], resize-pod POD CPUS, allow POD LIST
 //	start CONTAINER, stop CONTAINER, stop-pod POD, after DURATION
 //	reload SECTION, offline [LIST], narrow POOL LIST, release

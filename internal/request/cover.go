@@ -1,6 +1,7 @@
 package request
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -67,7 +68,29 @@ func Uncovered(pod *workload.Pod, claims []Claimed) int64 {
 // CheckCovered returns an error for a pod that requests too little for its claims on a pool. The scheduler keeps
 // requests and claims in separate books, and would give the difference to other pods.
 func CheckCovered(pool *config.Pool, pod *workload.Pod, claims []Claimed) error {
-	if pool.AllowUnrequested || len(claims) == 0 || Uncovered(pod, claims) == 0 {
+	if pool.AllowUnrequested {
+		return nil
+	}
+	return Shortfall(pod, claims)
+}
+
+// CheckPodsCover is CheckCovered on the node, for the pods that a claim is reserved for. It passes over
+// those that were admitted to the claim before, since they may be running. The pool is nil if it has gone.
+func CheckPodsCover(pool *config.Pool, claim *workload.Claim, admitted []string) error {
+	if pool != nil && pool.AllowUnrequested {
+		return nil
+	}
+	for _, uid := range claim.PodUIDs {
+		if shortfall := claim.Shortfalls[uid]; shortfall != "" && !slices.Contains(admitted, uid) {
+			return errors.New(shortfall)
+		}
+	}
+	return nil
+}
+
+// Shortfall says how a pod's request fails to cover its claims, or returns nil if it covers them.
+func Shortfall(pod *workload.Pod, claims []Claimed) error {
+	if len(claims) == 0 || Uncovered(pod, claims) == 0 {
 		return nil
 	}
 	var parts []string

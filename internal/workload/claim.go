@@ -35,6 +35,8 @@ type Claim struct {
 	Results   []ClaimResult `json:"results"`
 	// Options come from its opaque config. They name no pool and no count.
 	Options config.Placement `json:"options"`
+	// Shortfalls say, by a pod's UID, how its CPU request fails to cover its claims. Only the agent sees a pod's spec.
+	Shortfalls map[string]string `json:"shortfalls,omitempty"`
 }
 
 // ClaimResult is a count of CPUs in one group of the pool.

@@ -129,8 +129,8 @@ func (c *Claim) CPUs(threads int) int {
 	return sum
 }
 
-// givesCPUs reports whether a container that names a request of the claim, or with "" all, gets its CPUs.
-func (c *Claim) givesCPUs(request string) bool {
+// GivesCPUs reports whether a container that names a request of the claim, or with "" all, gets its CPUs.
+func (c *Claim) GivesCPUs(request string) bool {
 	named := func(r cpuRequest) bool { return r.name == mainRequest(request) }
 	return request == "" || slices.ContainsFunc(c.requests, named)
 }

@@ -80,7 +80,7 @@ func OfPod(pod *corev1.Pod, threads int, find func(Object) *Claim) []request.Cla
 	}
 	for c := range podspec.Containers(pod) {
 		for _, reference := range c.Resources.Claims {
-			if e, found := entries[reference.Name]; found && e.claim.givesCPUs(reference.Request) {
+			if e, found := entries[reference.Name]; found && e.claim.GivesCPUs(reference.Request) {
 				claimed[e.at].Containers = append(claimed[e.at].Containers, c.Name)
 			}
 		}

@@ -44,7 +44,7 @@ func ClaimOf(object *resourcev1.ResourceClaim, node string) (*workload.Claim, er
 
 func podsOf(object *resourcev1.ResourceClaim) (uids []string) {
 	for _, consumer := range object.Status.ReservedFor {
-		if consumer.APIGroup == "" && consumer.Resource == "pods" {
+		if isPod(consumer) {
 			uids = append(uids, string(consumer.UID))
 		}
 	}

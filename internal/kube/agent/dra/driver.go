@@ -123,6 +123,10 @@ func (d *Driver) hand(ctx context.Context, object *resourcev1.ResourceClaim) (st
 	if err != nil {
 		return status.Prepared{}, fmt.Errorf("corral refused claim %s/%s: %w", object.Namespace, object.Name, err)
 	}
+	claim.Shortfalls, err = d.shortfalls(ctx, object)
+	if err != nil {
+		return status.Prepared{}, fmt.Errorf("corral cannot check the pods of claim %s: %w", claim.FullName(), err)
+	}
 	return d.Daemon.Prepare(ctx, claim)
 }
 

@@ -20,7 +20,6 @@ import (
 
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/status"
-	"github.com/corral-nri/corral/internal/status/socket"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -58,14 +57,8 @@ func newDriver(t *testing.T, object *resourcev1.ResourceClaim) (driver *Driver, 
 	routes.HandleFunc("DELETE /claims/{uid}", func(_ http.ResponseWriter, r *http.Request) {
 		requests <- "free " + r.PathValue("uid") + ";"
 	})
-	stateDir := shortDir(t)
-	listener, err := socket.Listen(t.Context(), stateDir)
-	assert.OK(t, err)
-	daemon := &httptest.Server{Listener: listener, Config: &http.Server{Handler: routes}}
-	daemon.Start()
-	t.Cleanup(daemon.Close)
 
-	return &Driver{Node: "node", API: api, Daemon: socket.Client{StateDir: stateDir}}, func() (all string) {
+	return &Driver{Node: "node", API: api, Daemon: serveDaemon(t, routes)}, func() (all string) {
 		for len(requests) > 0 {
 			all += <-requests
 		}
