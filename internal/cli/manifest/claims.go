@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/suggest"
 	"github.com/corral-nri/corral/internal/base/yamldoc"
+	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/workload"
 )
 
@@ -23,6 +26,9 @@ const (
 	maxClaimEntries = 32 // requests, constraints, or devices of one request
 	maxChoices      = 8
 )
+
+// maxDriverEdits is how far from the name of corral's driver a misspelling of it is.
+const maxDriverEdits = 2
 
 // A claimObject is a ResourceClaim, or a template of one.
 type claimObject struct {
@@ -69,20 +75,38 @@ func (r claimReader) warn(v yamldoc.Value, message string) {
 	r.warnings = append(r.warnings, fmt.Sprintf("%s: %s %s", r.file.lineOf(v), r.id, message))
 }
 
+// warnOfName takes a message with a %s for the name that stands where the driver's should.
+func (r claimReader) warnOfName(name yamldoc.Value, format string) {
+	problem := fmt.Sprintf(format, suggest.Quote(text(name)))
+	r.warn(name, fmt.Sprintf("%s; did you mean %q?", problem, workload.ClaimDriver))
+}
+
+// isNearlyClaimDriver goes by edits alone, since a cluster may well have a class such as dra.cpu-fast.
+func isNearlyClaimDriver(name string) bool {
+	if name == workload.ClaimDriver || len(name) > len(workload.ClaimDriver)+maxDriverEdits {
+		return false
+	}
+	return levenshtein.ComputeDistance(strings.ToLower(name), workload.ClaimDriver) <= maxDriverEdits
+}
+
+func namesCorral(driver string) bool {
+	return strings.EqualFold(driver, "corral") || strings.EqualFold(driver, request.Domain)
+}
+
 func (r claimReader) readDevices(devices yamldoc.Value) {
 	fields := devices.Fields("requests", "constraints", "config")
 	var names []string
 	for _, item := range atMost(maxClaimEntries, fields["requests"]) {
-		request := r.readRequest(item)
-		for _, choice := range request {
+		choices := r.readRequest(item)
+		for _, choice := range choices {
 			names = append(names, choice.Names...)
 		}
-		r.spec.Requests = append(r.spec.Requests, request)
+		r.spec.Requests = append(r.spec.Requests, choices)
 	}
 	for _, item := range atMost(maxClaimEntries, fields["constraints"]) {
 		r.spec.Constraints = append(r.spec.Constraints, readConstraint(item, names))
 	}
-	r.spec.Options = readClaimOptions(fields["config"])
+	r.spec.Options = r.readOptions(fields["config"])
 }
 
 // atMost returns the items of a list, or none if they are too many.
@@ -122,6 +146,9 @@ func (r claimReader) readChoice(v yamldoc.Value, names ...string) workload.Devic
 	if choice.Class == "" && v.IsMap() {
 		v.Failf("has no deviceClassName; add one, such as %s", workload.ClaimDriver)
 	}
+	if isNearlyClaimDriver(choice.Class) {
+		r.warnOfName(fields["deviceClassName"], "asks for the class %s, which is not corral's")
+	}
 	if fields["count"].Present() {
 		choice.Count = fields["count"].Int(1, maxClaimEntries)
 	}
@@ -158,22 +185,26 @@ func readConstraint(item yamldoc.Value, names []string) workload.DeviceConstrain
 	if item.IsMap() && fields["matchAttribute"].Present() == constraint.Distinct {
 		item.Failf("needs either matchAttribute or distinctAttribute")
 	}
-	for _, request := range atMost(maxClaimEntries, fields["requests"]) {
-		name := text(request)
+	for _, entry := range atMost(maxClaimEntries, fields["requests"]) {
+		name := text(entry)
 		if !slices.Contains(names, name) {
-			request.Failf("the claim has no request %s; %s", suggest.Quote(name), suggest.Fix(name, names))
+			entry.Failf("the claim has no request %s; %s", suggest.Quote(name), suggest.Fix(name, names))
 		}
 		constraint.Requests = append(constraint.Requests, name)
 	}
 	return constraint
 }
 
-// readClaimOptions reads the opaque config that is meant for corral.
-func readClaimOptions(configs yamldoc.Value) config.Placement {
+// readOptions reads the opaque config that is meant for corral.
+func (r claimReader) readOptions(configs yamldoc.Value) config.Placement {
 	var parameters [][]byte
 	for _, item := range configs.Items() {
 		opaque := item.Get("opaque").Pick("driver", "parameters")
-		if text(opaque["driver"]) == workload.ClaimDriver && opaque["parameters"].Present() {
+		driver := text(opaque["driver"])
+		if namesCorral(driver) || isNearlyClaimDriver(driver) {
+			r.warnOfName(opaque["driver"], "has a config for the driver %s, which corral does not read")
+		}
+		if driver == workload.ClaimDriver && opaque["parameters"].Present() {
 			parameters = append(parameters, asJSON(opaque["parameters"]))
 		}
 	}

@@ -89,3 +89,30 @@ func TestBadClaims(t *testing.T) {
 		assert.Mentions(t, err, "f: line", want)
 	}
 }
+
+func TestANameThatWasMeantForCorralsDriverIsAWarning(t *testing.T) {
+	class := func(name string) string {
+		return "requests: [{name: r, exactly: {deviceClassName: " + name + ", capacity: {requests: {dra.cpu/cpu: 6}}}}]"
+	}
+	driver := func(name string) string {
+		return "config: [{opaque: {driver: " + name + ", parameters: {memory: strict}}}]"
+	}
+	for devices, want := range map[string]string{
+		class("dra.cpus"):       `the class "dra.cpus", which is not corral's; did you mean "dra.cpu"?`,
+		class("DRA.CPU"):        `the class "DRA.CPU"`,
+		class("dra.cpu"):        "",
+		class("dra.cpu-fast"):   "",
+		driver("corral"):        `the driver "corral", which corral does not read; did you mean "dra.cpu"?`,
+		driver("corral.nri.io"): `the driver "corral.nri.io"`,
+		driver("dra-cpu"):       `the driver "dra-cpu"`,
+		driver("dra.cpu"):       "",
+		driver("dra.net"):       "",
+		"requests: [{name: r, firstAvailable: [{name: s, deviceClassName: dra.cup}]}]": `the class "dra.cup"`,
+	} {
+		_, warnings, err := Parse("f", []byte(claimant+claimTemplate(devices)))
+		assert.OK(t, err)
+		if len(warnings) != min(len(want), 1) || !strings.Contains(strings.Join(warnings, ""), want) {
+			t.Errorf("%s has the warnings %q, want %q", devices, warnings, want)
+		}
+	}
+}
