@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/status"
@@ -85,39 +83,6 @@ func firstUser(pod *workload.Pod, use *workload.ClaimUse) string {
 		return pod.Containers[0].Name
 	}
 	return use.Users[0].Container
-}
-
-func (b *claimBooks) describeLack(claims []*workload.ClaimUse, search *allocation) string {
-	var names, classes, attributes []string
-	for _, claim := range claims {
-		names = append(names, strconv.Quote(claim.Name))
-		for _, choice := range slices.Concat(claim.Spec.Requests...) {
-			classes = append(classes, choice.Class)
-		}
-		for _, constraint := range claim.Spec.Constraints {
-			attributes = append(attributes, constraint.Attribute)
-		}
-	}
-	if slices.Contains(classes, workload.ClaimDriver) && !slices.ContainsFunc(b.offers, offer.isGroup) {
-		return "its pod claims CPUs, and no pool offers any; give an exclusive pool dra: true"
-	}
-	message := "its pod would stay Pending, as no devices meet the claim " + strings.Join(names, " together with ")
-	if search.tries == mostTries {
-		message += fmt.Sprintf(" in %d tries", mostTries)
-	}
-	if attributes != nil {
-		message += ", given the constraint on " + strings.Join(slices.Compact(attributes), " and ")
-	}
-	var free []string
-	for _, o := range b.offers {
-		if slices.Contains(classes, o.class) {
-			free = append(free, o.String())
-		}
-	}
-	if free == nil {
-		return message + "; the machine has none of its classes"
-	}
-	return message + "; free: " + strings.Join(free, ", ")
 }
 
 // reserve returns all of a pod's claims, as an allocation leaves them.

@@ -95,6 +95,19 @@ func TestClaimsGetTheGroupsThatTheSchedulerWouldChoose(t *testing.T) {
 			gpus:      []int{1},
 			refusal:   "given the constraint on resource.kubernetes.io/numaNode",
 		},
+		"more than a group has, whatever the constraint": {
+			manifests: claimants(1, 10, sameNode, cpuRequest("a", "10"), gpuRequest),
+			gpus:      []int{1},
+			refusal:   `the claim "own", which asks for 10 CPUs in one group; free: 8 CPUs in`,
+		},
+		"more groups than there are": {
+			manifests: claimants(1, 6, "", "{name: a, exactly: {deviceClassName: dra.cpu, count: 3}}"),
+			refusal:   "asks for a core in each of 3 groups; free",
+		},
+		"only the constraint is in the way": {
+			manifests: claimants(1, 12, sameNode, cpuRequest("a", "6"), cpuRequest("b", "5500m")),
+			refusal:   "6 CPUs in one group and 5.5 CPUs in one group, given the constraint on",
+		},
 		"too small a request": {manifests: claimants(1, 3, "", cpuRequest("a", "3")), refusal: "is 3, and must be 4"},
 		"no pool":             {poolFile: "pools: {}", manifests: claimants(1, 2, "", two), refusal: "dra: true"},
 		"options": {
