@@ -20,10 +20,17 @@ const askClusterEvery = time.Minute
 
 // serveClaims starts the driver's loops. They do nothing until the node has a pool for claims, or a claim.
 func (a *agent) serveClaims(ctx context.Context, plugin *dra.Plugin) {
+	plugin.Registered = a.loops.Wake
 	keeper := &driverKeeper{
 		agent:  a,
 		plugin: plugin,
-		slice:  dra.Slice{API: a.api, Node: a.Node, Changed: a.loops.Wake, Done: ctx.Done()},
+		slice: dra.Slice{
+			API:      a.api,
+			Node:     a.Node,
+			Changed:  a.loops.Wake,
+			IsServed: plugin.IsRegistered,
+			Done:     ctx.Done(),
+		},
 	}
 	a.loops.Run(ctx, run.Loop{
 		Name:      "offer CPUs to claims",

@@ -29,6 +29,7 @@ import (
 // A sliceServer is an API server for ResourceSlices. Its watches are silent, so a test gives each step a new keeper.
 type sliceServer struct {
 	noAPI, gateOff bool
+	unregistered   bool // the kubelet has yet to accept the driver
 
 	mu       sync.Mutex
 	slices   map[string]resourcev1.ResourceSlice
@@ -109,7 +110,13 @@ func (s *sliceServer) keep(t *testing.T, report *status.Report) outcome {
 	keeper := &driverKeeper{
 		agent:  a,
 		plugin: &dra.Plugin{Driver: &dra.Driver{}, KubeletDir: dir},
-		slice:  dra.Slice{API: api, Node: "n", Changed: func() {}, Done: t.Context().Done()},
+		slice: dra.Slice{
+			API:      api,
+			Node:     "n",
+			Changed:  func() {},
+			IsServed: func() bool { return !s.unregistered },
+			Done:     t.Context().Done(),
+		},
 	}
 	defer keeper.plugin.Stop()
 	assert.OK(t, keeper.reconcile(t.Context()))
@@ -135,6 +142,11 @@ func TestANodeWithoutClaimsLeavesTheDriverAlone(t *testing.T) {
 	s := &sliceServer{}
 	assert.Equal(t, "the outcome", s.keep(t, &status.Report{Mode: status.Active, Connected: true}), outcome{})
 	assert.Equal(t, "the requests", s.requests, 0)
+}
+
+func TestANewSliceWaitsForTheKubelet(t *testing.T) {
+	s := &sliceServer{unregistered: true}
+	assert.Equal(t, "the outcome", s.keep(t, claimReport(status.Active, bitset.Of(1))), outcome{serving: true})
 }
 
 func TestTheSliceFollowsThePoolAndOutlastsItsAgent(t *testing.T) {

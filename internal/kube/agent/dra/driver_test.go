@@ -87,7 +87,7 @@ func dial(t *testing.T, path string) *grpc.ClientConn {
 
 func TestTheKubeletFindsTheDriverAndEachClaimHasItsOwnAnswer(t *testing.T) {
 	driver, asked := newDriver(t, allocated(t, gpu+","+fourCPUs, ""))
-	plugin := &Plugin{Driver: driver, KubeletDir: newKubeletDir(t)}
+	plugin := &Plugin{Driver: driver, KubeletDir: newKubeletDir(t), Registered: func() {}}
 	assert.OK(t, plugin.Start(t.Context()))
 	t.Cleanup(plugin.Stop)
 	registrar := registration.NewRegistrationClient(dial(t, registered(t, plugin.KubeletDir)[0]))

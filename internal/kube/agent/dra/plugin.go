@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -27,9 +28,20 @@ type Plugin struct {
 	KubeletDir string
 	// Instance gives each pod sockets of its own. In an upgrade the kubelet then has two, and misses no call.
 	Instance string
+	// Registered is called each time that the kubelet accepts the driver.
+	Registered func()
 
 	server    *grpc.Server // nil while it is stopped
 	listeners []net.Listener
+	accepted  atomic.Bool
+}
+
+// IsRegistered reports whether the kubelet has accepted the driver since it started.
+func (p *Plugin) IsRegistered() bool { return p.accepted.Load() }
+
+func (p *Plugin) accept() {
+	p.accepted.Store(true)
+	p.Registered()
 }
 
 // Start does nothing if the plugin runs. The kubelet finds its socket, also after a restart.
@@ -51,7 +63,7 @@ func (p *Plugin) Start(ctx context.Context) error {
 	p.server = grpc.NewServer()
 	p.listeners = []net.Listener{calls, registry}
 	drav1.RegisterDRAPluginServer(p.server, p.Driver)
-	registration.RegisterRegistrationServer(p.server, &registrar{endpoint: endpoint})
+	registration.RegisterRegistrationServer(p.server, &registrar{endpoint: endpoint, accept: p.accept})
 	go p.server.Serve(calls)    //nolint:errcheck // ends with Stop
 	go p.server.Serve(registry) //nolint:errcheck // likewise
 	return nil
@@ -64,6 +76,7 @@ func (p *Plugin) Stop() {
 	}
 	p.server.GracefulStop()
 	p.server = nil
+	p.accepted.Store(false)
 	for _, listener := range p.listeners {
 		_ = listener.Close() // the server has closed those that it had begun to serve
 	}
@@ -96,6 +109,7 @@ type registrar struct {
 	registration.UnimplementedRegistrationServer
 
 	endpoint string
+	accept   func()
 }
 
 func (r *registrar) GetInfo(context.Context, *registration.InfoRequest) (*registration.PluginInfo, error) {
@@ -107,12 +121,13 @@ func (r *registrar) GetInfo(context.Context, *registration.InfoRequest) (*regist
 	}, nil
 }
 
-func (*registrar) NotifyRegistrationStatus(
+func (r *registrar) NotifyRegistrationStatus(
 	_ context.Context, result *registration.RegistrationStatus,
 ) (*registration.RegistrationStatusResponse, error) {
 	log := logrus.WithField("driver", workload.ClaimDriver)
 	if result.GetPluginRegistered() {
 		log.Info("registered with the kubelet")
+		r.accept()
 	} else {
 		log.WithField("error", result.GetError()).Warn("the kubelet has refused the driver")
 	}

@@ -41,13 +41,16 @@ type Slice struct {
 	Node string
 	// Changed is called when any slice of the driver changes on the node, as when a kubelet that starts deletes them.
 	Changed func()
-	Done    <-chan struct{} // ends the watch
+	// IsServed reports whether the kubelet knows the driver. A pod that comes sooner waits a minute for its next try.
+	IsServed func() bool
+	Done     <-chan struct{} // ends the watch
 
 	// The slices are watched from the first use on, so that a node without claims costs the API server nothing.
 	watched *client.Mirror[*resourcev1.ResourceSlice]
 }
 
 // Publish writes only if the devices differ from those published, by this agent or an earlier one.
+// It makes no new slice until the driver is served.
 // With an Obstacle, corral has no slice for the node. Without devices, it has none either.
 func (s *Slice) Publish(ctx context.Context, node *corev1.Node, devices []resourcev1.Device) error {
 	if err := s.watch(ctx); err != nil {
@@ -134,6 +137,9 @@ func (s *Slice) create(ctx context.Context, slice *resourcev1.ResourceSlice) err
 	isUnshared := func(device resourcev1.Device) bool { return device.AllowMultipleAllocations == nil }
 	if slices.ContainsFunc(tried.Spec.Devices, isUnshared) {
 		return GateOff
+	}
+	if !s.IsServed() {
+		return nil
 	}
 	_, err = s.API.ResourceSlices().Create(ctx, slice, metav1.CreateOptions{})
 	return unlessOvertaken(err)
