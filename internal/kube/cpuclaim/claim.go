@@ -17,6 +17,8 @@ type Claim struct {
 	Configs [][]byte
 	// TakesAll means that a request has allocationMode: All, so that only a node's size bounds it.
 	TakesAll bool
+	// UnknownCapacities are those that its requests for CPUs name, but that no device of the driver has.
+	UnknownCapacities []string
 
 	requests []cpuRequest
 }
@@ -74,6 +76,7 @@ func (c *Claim) readRequests(requests []resourcev1.DeviceRequest) {
 				continue
 			}
 			c.TakesAll = c.TakesAll || alternative.AllocationMode == resourcev1.DeviceAllocationModeAll
+			c.UnknownCapacities = append(c.UnknownCapacities, unknownCapacities(alternative.Capacity)...)
 			devices := min(max(1, alternative.Count), resourcev1.AllocationResultsMaxSize)
 			own.choices = append(own.choices, choice{devices: int(devices), cpus: wholeCPUs(amount)})
 		}
@@ -105,6 +108,20 @@ func askedOfEach(request *resourcev1.DeviceSubRequest) (amount resource.Quantity
 		amount, named = request.Capacity.Requests[workload.ClaimCapacity]
 	}
 	return amount, named || request.DeviceClassName == workload.ClaimDriver
+}
+
+func unknownCapacities(capacity *resourcev1.CapacityRequirements) []string {
+	if capacity == nil {
+		return nil
+	}
+	var unknown []string
+	for name := range capacity.Requests {
+		if name != workload.ClaimCapacity {
+			unknown = append(unknown, string(name))
+		}
+	}
+	slices.Sort(unknown)
+	return unknown
 }
 
 // wholeCPUs rounds an amount up. No amount takes one core, like the least, and no device has more than a machine.

@@ -72,6 +72,21 @@ func (c *podClaims) noteUnread(use cpuclaim.Use, err error) {
 	}
 }
 
+// capacityWarnings are no denial, since another alternative of such a request may yet be met.
+func (c *podClaims) capacityWarnings(pod *corev1.Pod) []string {
+	var warnings []string
+	for _, use := range cpuclaim.Uses(pod) {
+		claim := c.objects[use.Object]
+		if claim == nil || claim.UnknownCapacities == nil {
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf(
+			"claim %.63q: no device of %s has the capacity %.96q, so that request is never met; did you mean %q?",
+			use.Name, workload.ClaimDriver, claim.UnknownCapacities[0], workload.ClaimCapacity))
+	}
+	return warnings
+}
+
 // checkClaims denies a pod only if no node's pool would serve it.
 func (p *Policy) checkClaims(pod *corev1.Pod, read *workload.Pod, claims *podClaims, template bool) error {
 	if claims.claimed == nil {

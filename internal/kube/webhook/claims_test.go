@@ -173,6 +173,19 @@ func TestAClaimThatCannotBeReadIsAWarning(t *testing.T) {
 	assert.Mentions(t, errors.New(warnings[0]), `claim "c0": it does not exist yet`)
 }
 
+func TestAMisspeltCapacityIsAWarning(t *testing.T) {
+	claiming := &corev1.Pod{}
+	assert.OK(t, yaml.Unmarshal([]byte(claimingPod("4")), claiming))
+	warnings, err := withClaim(t, forClaims, fourCPUs).Validate(claiming, true)
+	assert.OK(t, err)
+	assert.Equal(t, "the warnings of a sound claim", len(warnings), 0)
+
+	misspelt := strings.Replace(fourCPUs, "dra.cpu/cpu", "dra.cpu/cpus", 1)
+	warnings, err = withClaim(t, forClaims, misspelt).Validate(claiming, true)
+	assert.OK(t, err)
+	assert.Mentions(t, errors.New(strings.Join(warnings, " ")), `"dra.cpu/cpus"`, `did you mean "dra.cpu/cpu"?`)
+}
+
 func TestAResizeStillCoversTheClaims(t *testing.T) {
 	p := withClaim(t, forClaims, fourCPUs)
 	resize := func(from, to string) error {

@@ -49,6 +49,7 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 	if !template { // a workload's claims may well come after it, and its pods are checked in turn
 		warnings = append(warnings, claims.unread...)
 	}
+	warnings = append(warnings, claims.capacityWarnings(pod)...)
 	warnings = append(warnings, p.conversionWarnings(pod)...)
 	if err := p.validateForPooler(pod); err != nil || template {
 		return warnings, err
