@@ -150,6 +150,7 @@ rules:
   - {apiGroups: [corral.nri.io], resources: [nodestates], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [nodes, pods, events], verbs: [get, list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list]}
 
 ---
 # Source: corral/templates/scheduler-rbac.yaml

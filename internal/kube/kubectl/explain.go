@@ -129,6 +129,10 @@ func (e *explanation) addCluster(ctx context.Context, api *client.Client, pod *c
 		return err
 	}
 	e.Why = append(whyUnscheduled(pod, s.ceilings), describeRejections(s.rejected...)...)
+	if s.lacksClaimOf(pod) {
+		e.Why = append(e.Why, "One of its ResourceClaims does not exist yet, and the scheduler waits for that.")
+		return nil
+	}
 	e.Trials = s.tryEverywhere(pod)
 	return nil
 }

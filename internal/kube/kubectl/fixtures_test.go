@@ -31,6 +31,7 @@ type testCluster struct {
 	*apiserver.Server
 	t          *testing.T
 	kubeconfig string
+	poolFile   string
 }
 
 func newCluster(t *testing.T) *testCluster {
@@ -39,7 +40,7 @@ func newCluster(t *testing.T) *testCluster {
 }
 
 func newClusterOf(t *testing.T, kinds ...apiserver.Kind) *testCluster {
-	c := &testCluster{Server: apiserver.Start(kinds...), t: t}
+	c := &testCluster{Server: apiserver.Start(kinds...), t: t, poolFile: poolFile}
 	t.Cleanup(c.Close)
 	var err error
 	c.kubeconfig, err = c.WriteKubeconfig(t.TempDir(), "shop")
@@ -78,7 +79,7 @@ func (c *testCluster) addNode(name string, labelled bool) {
 // place starts pods with the daemon's own code, and returns what the agent would publish.
 func (c *testCluster) place(name string, pods ...*corev1.Pod) *publish.Node {
 	machine := example.Generate(example.Shape{Sockets: 2, CoresPerSocket: 4, NodeMemory: 4 << 30})
-	n := fleet.NewNode(name, machine, poolFile)
+	n := fleet.NewNode(name, machine, c.poolFile)
 	for _, pod := range pods {
 		pod.Spec.NodeName = name
 		pod.Status.Phase = corev1.PodRunning

@@ -9,9 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/cpuclaim"
 	"github.com/corral-nri/corral/internal/kube/extender"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/request/all"
@@ -29,6 +31,8 @@ type survey struct {
 	names    []string // of all nodes
 	ceilings ceilings
 	rejected []*node // those that have rejected their pool file
+	// claims has those of every driver. It is nil if no node serves claims.
+	claims map[cpuclaim.Object]bool
 }
 
 // tryEverywhere asks the extender's own code, so it gives the extender's answers. The commonest comes first.
@@ -80,6 +84,9 @@ func readCluster(ctx context.Context, api *client.Client) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.readClaims(ctx, api); err != nil {
+		return nil, err
+	}
 	unfinished := client.Selector{Fields: "status.phase!=Succeeded,status.phase!=Failed"}
 	err = api.Pods("").Each(ctx, unfinished, func(pod *corev1.Pod) {
 		pod.ManagedFields = nil
@@ -87,4 +94,22 @@ func readCluster(ctx context.Context, api *client.Client) (*survey, error) {
 		cluster.SetPod(pod)
 	})
 	return s, err
+}
+
+// readClaims reads nothing unless some node serves claims, as the extender does.
+func (s *survey) readClaims(ctx context.Context, api *client.Client) error {
+	if !slices.ContainsFunc(s.names, s.cluster.ServesClaims) {
+		return nil
+	}
+	s.claims = map[cpuclaim.Object]bool{}
+	return api.ResourceClaims("").Each(ctx, client.Selector{}, func(claim *resourcev1.ResourceClaim) {
+		s.claims[cpuclaim.Object{Namespace: claim.Namespace, Name: claim.Name}] = true
+		s.cluster.SetClaim(claim)
+	})
+}
+
+// lacksClaimOf reports whether a claim that may be for CPUs does not exist, so that a trial would mislead.
+func (s *survey) lacksClaimOf(pod *corev1.Pod) bool {
+	missing := func(use cpuclaim.Use) bool { return !s.claims[use.Object] }
+	return s.claims != nil && slices.ContainsFunc(cpuclaim.Uses(pod), missing)
 }

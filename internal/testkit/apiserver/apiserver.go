@@ -24,6 +24,7 @@ var (
 	Pods           = Kind{"v1", "Pod", "pods"}
 	Events         = Kind{"v1", "Event", "events"}
 	RuntimeClasses = Kind{"node.k8s.io/v1", "RuntimeClass", "runtimeclasses"}
+	ResourceClaims = Kind{"resource.k8s.io/v1", "ResourceClaim", "resourceclaims"}
 	NodeStates     = Kind{"corral.nri.io/v1alpha1", "NodeState", "nodestates"}
 )
 
