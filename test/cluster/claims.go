@@ -22,6 +22,8 @@ const (
 type ClaimTemplate struct {
 	Name string
 	CPUs int
+	// Selector is a CEL expression that the CPUs' device must meet, or empty.
+	Selector string
 	// Beside is the class of a device that is claimed too, on the same NUMA node, or empty.
 	Beside string
 	// Options are corral's opaque config, or nil.
@@ -31,10 +33,14 @@ type ClaimTemplate struct {
 // CreateClaimTemplate makes the template in a namespace.
 func (c *Cluster) CreateClaimTemplate(ctx context.Context, namespace string, template ClaimTemplate) error {
 	type object = map[string]any
-	requests := []object{{"name": "cores", "exactly": object{
+	cores := object{
 		"deviceClassName": CPUDriver,
 		"capacity":        object{"requests": object{cpuCapacity: strconv.Itoa(template.CPUs)}},
-	}}}
+	}
+	if template.Selector != "" {
+		cores["selectors"] = []object{{"cel": object{"expression": template.Selector}}}
+	}
+	requests := []object{{"name": "cores", "exactly": cores}}
 	devices := object{}
 	if template.Beside != "" {
 		requests = append(requests, object{"name": "device", "exactly": object{"deviceClassName": template.Beside}})

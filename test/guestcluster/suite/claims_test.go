@@ -46,16 +46,14 @@ func TestAClaimGetsCPUsBesideItsDevice(t *testing.T) {
 	var trainer pod
 	var cpus cpuset.CPUSet
 	e.step("OnTheDevicesNode", func() {
+		// It leaves the node's first core free, to which a claim that corral had forgotten would move.
+		first := e.waitPod(e.createClaimant(coreOfNode1("first")), pod.checkReady)
 		trainer = e.createClaimant(cluster.ClaimTemplate{Name: "trainer", CPUs: 2, Beside: guestcluster.GPUDriver})
 		trainer = e.waitPod(trainer, pod.checkReady)
+		e.remove(first)
 		cpus = e.grant(trainer, 2)
-		require.Contains(e.t, []string{"4-5", "6-7"}, cpus.String(), "a whole core of node 1")
+		require.Equal(e.t, "6-7", cpus.String())
 		e.requireHolds(trainer, cpus)
-	})
-	var large pod
-	e.step("AClaimThatDoesNotFitStaysPending", func() {
-		large = e.createClaimant(cluster.ClaimTemplate{Name: "large", CPUs: 4})
-		e.waitEvent(large, "FailedScheduling", "cannot allocate all claims")
 	})
 	e.check("AForgedVariableGetsNothing", func() { e.forgeClaimOf(trainer, cpus) })
 	// The pod comes before its template, or the webhook would deny it.
@@ -96,17 +94,28 @@ func TestAClaimGetsCPUsBesideItsDevice(t *testing.T) {
 		e.requireHolds(trainer, cpus)
 	})
 
+	var late pod
+	e.step("AClaimThatDoesNotFitStaysPending", func() {
+		e.waitPod(e.createClaimant(coreOfNode1("filler")), pod.checkReady)
+		late = e.createClaimant(coreOfNode1("late"))
+		e.waitEvent(late, "FailedScheduling", "cannot allocate all claims")
+	})
 	e.step("ThePodEndsWhileCorralIsDown", func() {
-		require.Equal(e.t, "Pending", e.refresh(large).Status.Phase)
 		e.whileDown(func() { e.endContainers(trainer) })
 		e.waitGone(trainer)
 	})
-	// It needs all of node 1, so a leaked CPU would keep it from starting.
+	// Node 1 has no other core, so a leak would keep it from starting.
 	e.step("ThePendingClaimRuns", func() {
-		large = e.waitPod(large, pod.checkReady)
-		require.Equal(e.t, cpusOfNode[1].String(), e.grant(large, 4).String())
-		e.requireHolds(large, cpusOfNode[1])
+		late = e.waitPod(late, pod.checkReady)
+		require.Equal(e.t, cpus.String(), e.grant(late, 2).String())
+		require.Len(e.t, e.readAll("/run/cdi/*"), 2)
 	})
+}
+
+// coreOfNode1 asks for no more than node 0 has free, since the scheduler of Kubernetes 1.34
+// also checks every request against the first device of the slice.
+func coreOfNode1(name string) cluster.ClaimTemplate {
+	return cluster.ClaimTemplate{Name: name, CPUs: 2, Selector: `device.attributes["dra.cpu"].numaNodeID == 1`}
 }
 
 func (e *env) waitClaimDevices() {
