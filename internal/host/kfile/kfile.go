@@ -67,10 +67,9 @@ func Write(path, text string) error {
 func replace(fd int, data []byte) error {
 	var stat unix.Stat_t
 	err := unix.Fstat(fd, &stat)
-	if err == nil && stat.Blocks > 0 { // a plain file, of a recorded host
-		if err := unix.Ftruncate(fd, 0); err != nil {
-			return err
-		}
+	// A plain file, of a recorded host, is padded. Truncating it would let a reader find it empty.
+	if excess := int(stat.Size) - len(data); err == nil && stat.Blocks > 0 && excess > 0 {
+		data = append(data, bytes.Repeat([]byte("\n"), excess)...)
 	}
 	_, err = retry(func() (int, error) { return unix.Write(fd, data) })
 	return err
