@@ -8,6 +8,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
 // A domain is a shared pool's CPUs on one NUMA node. Grants leave it enough for the containers that are bound to it.
@@ -112,11 +113,11 @@ func (s *search) mostUsefulFirst() []unit {
 	units := slices.Clone(s.units)
 	slices.SortStableFunc(units, func(a, b unit) int {
 		return cmp.Or(
-			trueFirst(s.keptCaches.Has(s.cacheOf(a)), s.keptCaches.Has(s.cacheOf(b))),
+			sorting.TrueFirst(s.keptCaches.Has(s.cacheOf(a)), s.keptCaches.Has(s.cacheOf(b))),
 			gains[b.cell]-gains[a.cell],
 			a.cell-b.cell,
-			trueFirst(a.earlier, b.earlier),
-			trueFirst(!a.remembered, !b.remembered),
+			sorting.TrueFirst(a.earlier, b.earlier),
+			sorting.TrueFirst(!a.remembered, !b.remembered),
 		)
 	})
 	if s.L3 == config.L3Spread {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
 // The bounds of the search for nodes that hold some memory. It is exhaustive on up to 8 nodes with CPUs, and among
@@ -170,7 +171,7 @@ func (s *search) tryFullestCells(nodes []int) (fewestCaches int) {
 	}
 	isKept := func(i int) bool { return s.keptCaches.Has(s.hw.cells[i].cache) }
 	slices.SortStableFunc(cells, func(x, y int) int {
-		return cmp.Or(trueFirst(isKept(x), isKept(y)), s.cellGain[y]-s.cellGain[x])
+		return cmp.Or(sorting.TrueFirst(isKept(x), isKept(y)), s.cellGain[y]-s.cellGain[x])
 	})
 	s.scratch = s.scratch[:0]
 	gain := 0

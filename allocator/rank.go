@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
 // The order of preference between choices. Lower is better in each. Memory has its say before, in solve.
@@ -86,13 +87,13 @@ func (s *search) take(available []unit) []unit {
 	order := func(a, b unit) int {
 		switch {
 		case a.earlier != b.earlier:
-			return trueFirst(a.earlier, b.earlier)
+			return sorting.TrueFirst(a.earlier, b.earlier)
 		case a.kind != b.kind:
-			return cmp.Or(trueFirst(a.kind == sole, b.kind == sole), a.kind-b.kind)
+			return cmp.Or(sorting.TrueFirst(a.kind == sole, b.kind == sole), a.kind-b.kind)
 		case a.remembered != b.remembered:
-			return trueFirst(!a.remembered, !b.remembered)
+			return sorting.TrueFirst(!a.remembered, !b.remembered)
 		case a.broken != b.broken:
-			return trueFirst(a.broken, b.broken)
+			return sorting.TrueFirst(a.broken, b.broken)
 		case a.cell != b.cell: // use up the small cells, so that what is left is in one piece
 			smallerNode := s.nodeGain[s.nodeOf(a)] - s.nodeGain[s.nodeOf(b)]
 			smallerCell := s.cellGain[a.cell] - s.cellGain[b.cell]
@@ -117,17 +118,6 @@ func (s *search) take(available []unit) []unit {
 		giveUpExcess(available[:count], gained-s.need)
 	}
 	return available[:count]
-}
-
-// trueFirst compares two truths, for sorting.
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // soleKind returns the fastest kind of core that can meet the need alone, or else the fastest.

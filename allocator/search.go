@@ -6,6 +6,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
 // A search finds the best units among some candidates. It ranks a few greedy
@@ -207,7 +208,7 @@ func (s *search) nearerNode(chosen []int, a, b int) int {
 	for _, node := range chosen {
 		distance += s.hw.distances[node][a] - s.hw.distances[node][b]
 	}
-	besidePod := trueFirst(s.podNodes.Has(a), s.podNodes.Has(b))
+	besidePod := sorting.TrueFirst(s.podNodes.Has(a), s.podNodes.Has(b))
 	return cmp.Or(besidePod, distance, s.nodeGain[a]-s.nodeGain[b], a-b)
 }
 

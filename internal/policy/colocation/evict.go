@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/corral-nri/corral/internal/base/sorting"
 	"github.com/corral-nri/corral/internal/workload"
 )
 
@@ -146,22 +147,12 @@ func (r *round) ranked(short shortage, order func(a, b candidate) int) []candida
 	liable := slices.DeleteFunc(slices.Clone(r.candidates), short.spares)
 	return slices.SortedFunc(slices.Values(liable), func(a, b candidate) int {
 		return cmp.Or(
-			trueFirst(a.nominated, b.nominated),
+			sorting.TrueFirst(a.nominated, b.nominated),
 			order(a, b),
 			cmp.Compare(b.Name, a.Name),
 			cmp.Compare(a.UID, b.UID),
 		)
 	})
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // A yield is how much the eviction of a candidate would free, if that is known.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
 // These cap a victim's grace period.
@@ -27,7 +28,7 @@ func (r *round) forMemory() []Eviction {
 	ranked := r.ranked(ofMemory, func(a, b candidate) int {
 		aUse, aMeasured := r.memoryUse(a)
 		bUse, bMeasured := r.memoryUse(b)
-		bySample := trueFirst(aMeasured, bMeasured)
+		bySample := sorting.TrueFirst(aMeasured, bMeasured)
 		if settings.UnmeasuredFirst {
 			bySample = -bySample
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
 // A choice builds one pod's set, a domain at a time.
@@ -150,7 +151,7 @@ func anyOption(*option) bool { return true }
 
 func byPlace(a, b *option) int {
 	return cmp.Or(
-		trueFirst(a.near, b.near),
+		sorting.TrueFirst(a.near, b.near),
 		cmp.Compare(a.distance, b.distance),
 		cmp.Compare(a.rank, b.rank),
 		cmp.Compare(a.nodeRank, b.nodeRank),
@@ -160,14 +161,4 @@ func byPlace(a, b *option) int {
 // byNode is for the first of several domains, since the others will come from its node.
 func byNode(a, b *option) int {
 	return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.nodeRank, b.nodeRank), byPlace(a, b))
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
