@@ -5,7 +5,6 @@ package config
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"k8s.io/utils/cpuset"
 )
@@ -172,15 +171,6 @@ var localityNames = []string{"none", "numa", "l3"}
 
 // String returns the pool file's word.
 func (l Locality) String() string { return localityNames[l] }
-
-// Tuning is what an exclusive pool changes on the host for its granted CPUs.
-type Tuning struct {
-	Isolate        bool
-	IRQsAway       bool
-	MaxWakeLatency *time.Duration
-	Governor       string
-	RDTClass       string
-}
 
 // Rule places containers that have no annotation.
 type Rule struct {

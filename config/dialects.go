@@ -15,17 +15,22 @@ const (
 	Koordinator Dialect = "koordinator"
 	Katalyst    Dialect = "katalyst"
 	Volcano     Dialect = "volcano"
+	// OpenShift tunes the host, so it is off unless a pool file lists it.
+	OpenShift Dialect = "openshift"
 )
 
 // DefaultDialects are on unless a pool file lists others.
 var DefaultDialects = []Dialect{CPUPooler, Koordinator, Katalyst, Volcano}
 
+// Dialects are all that a pool file can list.
+var Dialects = slices.Concat(DefaultDialects, []Dialect{OpenShift})
+
 func readDialects(v yamldoc.Value) []Dialect {
 	if v.IsNull() {
-		v.Failf("has no value; list the dialects, write [] for none, or remove it for all")
+		v.Failf("has no value; list the dialects, write [] for none, or remove it for the default ones")
 		return nil
 	}
-	return readChoices(v, DefaultDialects...)
+	return readChoices(v, Dialects...)
 }
 
 // Speaks reports whether a dialect is on.
