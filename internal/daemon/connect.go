@@ -62,6 +62,7 @@ func (d *daemon) stayConnected(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
+			d.announceEnd()
 			return nil
 		case <-time.After(pause):
 		case <-d.wake:
@@ -110,8 +111,9 @@ func (d *daemon) wantsConnection() (wanted, closing bool) {
 	return wanted, (stale || !wanted) && !plugin.Preinstalled()
 }
 
+// connect begins an attempt that outlasts ctx, so that the daemon can announce its end before it hangs up.
 func (d *daemon) connect(ctx context.Context) *attempt {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	a := &attempt{cancel: cancel, ended: make(chan struct{})}
 	p := &plugin.Plugin{
 		Socket:        d.NRISocket,

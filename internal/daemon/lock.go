@@ -104,6 +104,24 @@ func (l *nodeLock) seized() bool {
 	return identity != nil && err == nil && !os.SameFile(*identity, current)
 }
 
+// announceEnd makes the lock a shared one. That still keeps every other copy out, and shows them that it is worth
+// waiting for, whether or not they can reach this copy's socket.
+func (l *nodeLock) announceEnd() {
+	if l.held() {
+		_ = unix.Flock(int(l.file.Fd()), unix.LOCK_SH|unix.LOCK_NB) // no other copy has a lock that could conflict
+	}
+}
+
+// holderIsEnding reports whether the lock's holder has announced its end, or has ended.
+func (l *nodeLock) holderIsEnding() bool {
+	file, err := os.Open(l.path)
+	if err != nil {
+		return false
+	}
+	defer file.Close() //nolint:errcheck // nothing was written
+	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
+}
+
 func (l *nodeLock) release() {
 	if l.file != nil {
 		_ = l.file.Close() // nothing was written

@@ -83,7 +83,7 @@ func (d *daemon) coverForHolder(ctx context.Context) {
 		return
 	}
 	code := responseCode(err)
-	if code == 0 || code == http.StatusGone {
+	if code == 0 || code == http.StatusGone || d.lock.holderIsEnding() {
 		d.awaitLock(ctx)
 	}
 	if d.lock.held() {
@@ -103,6 +103,13 @@ func (d *daemon) awaitLock(ctx context.Context) {
 		}
 		time.Sleep(endingPoll)
 	}
+}
+
+// announceEnd must come before the connection closes, or another copy would leave the next request to this one.
+func (d *daemon) announceEnd() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lock.announceEnd()
 }
 
 // watchSuccessor resumes in place of a successor that hangs while the runtime is quiet.
