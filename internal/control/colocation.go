@@ -92,7 +92,7 @@ func (c *Controller) endBurst(id string) {
 func (c *Controller) overlay(dirty *node.Dirty) target.Overlay {
 	policy := c.policyInForce()
 	overlay, ancestors := c.engine.tracker.Overlay(&policy, dirty.Machine, dirty.Pods)
-	overlay.Sets = c.locality.tracker.Sets(dirty.Machine, dirty.Pods)
+	overlay.SpanCPUs = c.locality.tracker.SpanCPUs(dirty.Machine, dirty.Pods)
 	for _, dir := range ancestors {
 		dirty.Pods = append(dirty.Pods, &placed.Pod{Cgroup: workload.Cgroup{Dir: dir}})
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/corral-nri/corral/internal/policy/locality"
 )
 
-// stuckAfter is how long a round may take before every set is widened.
+// stuckAfter is how long a round may take before every span is widened.
 const stuckAfter = 3 * locality.Period
 
-// localityEngine has pods' sets follow their demand, off the hook path. It runs apart from
+// localityEngine has pods' spans follow their demand, off the hook path. It runs apart from
 // colocation's engine, whose period may be an hour. Its own lock comes before the controller's.
 type localityEngine struct {
 	due chan struct{} // locality may have been turned on
@@ -138,7 +138,7 @@ func (c *Controller) finishLocalityRound(r *localityRound, problem string) {
 	}
 }
 
-// suspendLocality widens every set, since nothing would if a pod came to need more.
+// suspendLocality widens every span, since nothing would if a pod came to need more.
 func (c *Controller) suspendLocality() {
 	c.locked(func() {
 		c.noteLocalityProblem("locality: a measurement has not ended, so pods get all of their pools")
@@ -168,14 +168,14 @@ func (c *Controller) localityLayoutChanged() {
 	wake.Signal(c.locality.due)
 }
 
-// startSpan gives a pod its set before the targets of its new container are made.
+// startSpan gives a pod its span before the targets of its new container are made.
 func (c *Controller) startSpan(podID string) {
 	if c.confines() {
 		c.locality.tracker.Start(c.node.ViewOfPod(podID))
 	}
 }
 
-// adoptSpans keeps the sets that containers were found on.
+// adoptSpans keeps the spans that containers were found on.
 func (c *Controller) adoptSpans(found []node.Found) {
 	if !c.confines() {
 		return

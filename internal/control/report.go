@@ -49,7 +49,7 @@ func (c *Controller) Report() *status.Report {
 		s.view.Allocator.SetHugepages(pages)
 	}
 	overlay := s.colocation.overlay(s.view)
-	overlay.Sets = s.spans.Sets(s.view.Machine, s.view.Pods)
+	overlay.SpanCPUs = s.spans.SpanCPUs(s.view.Machine, s.view.Pods)
 	r := report.Of(s.view, overlay)
 	report.AddSpans(r, s.view, s.spans)
 	report.AddBatchRequests(r, s.view, s.colocation.policy.Facts())

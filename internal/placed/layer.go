@@ -39,8 +39,8 @@ func (l Layer) CPUsOf(s *Sandbox, c *Container) (cpus, own bitset.Set) {
 	case c.Grant != nil && c.Grant.Bound():
 		cpus = cpus.PreferWithin(l.Layout.CPUsOn(c.Grant.Nodes()))
 	}
-	if set, confined := l.Overlay.Sets[c.ID]; confined {
-		cpus = cpus.PreferWithin(set)
+	if span, confined := l.Overlay.SpanCPUs[c.ID]; confined {
+		cpus = cpus.PreferWithin(span)
 	}
 	return cpus, own
 }

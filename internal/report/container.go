@@ -147,7 +147,7 @@ func (d *describer) reasonsFor(s *placed.Sandbox, c *placed.Container) []string 
 // reasonForSharing leaves the span itself out, so that it stays the same while that changes.
 func (d *describer) reasonForSharing(c *placed.Container) string {
 	which := "all the CPUs"
-	if _, hasSpan := d.Overlay.Sets[c.ID]; hasSpan {
+	if _, hasSpan := d.Overlay.SpanCPUs[c.ID]; hasSpan {
 		which = "its pod's span, among the CPUs"
 	}
 	where := ""

@@ -24,9 +24,9 @@ func AddSpans(r *status.Report, view *placed.Node, spans *locality.Snapshot) {
 	}
 	machine := partsOf(view.Layout.Machine())
 	byID := map[string]*status.Span{}
-	for group := range spans.Groups(view) {
-		described := machine.describeSpan(spans.Spans[group.UID], &group.Pod)
-		for _, c := range group.Containers {
+	for cohort := range spans.Cohorts(view) {
+		described := machine.describeSpan(spans.Spans[cohort.UID], &cohort.Pod)
+		for _, c := range cohort.Containers {
 			byID[c.ID] = described
 		}
 	}

@@ -20,7 +20,7 @@ func TestASpanFollowsItsPodAndNothingElseDoes(t *testing.T) {
 	tracker.Start(r.ViewOfPod("web"))
 	describe := func() *status.Report {
 		spans := tracker.Snapshot()
-		described := Of(r.View(), target.Overlay{Sets: spans.Sets(view.Machine, view.Pods)})
+		described := Of(r.View(), target.Overlay{SpanCPUs: spans.SpanCPUs(view.Machine, view.Pods)})
 		AddSpans(described, view, spans)
 		return described
 	}

@@ -9,9 +9,9 @@ import (
 type Overlay struct {
 	// Pools narrows the CPUs of some shared pools, by name.
 	Pools map[string]bitset.Set
-	// Sets confines some shared containers to a part of their pool, by id. Those of one pod have the same set.
-	Sets  map[string]bitset.Set
-	Knobs map[Key]Knobs
+	// SpanCPUs confines some shared containers, by id, to their pod's span.
+	SpanCPUs map[string]bitset.Set
+	Knobs    map[Key]Knobs
 	// Settings are those in force, for a report to compare with what pods ask for. Nil means the pool file's, to
 	// which an agent may yet add.
 	Settings *config.Colocation

@@ -9,7 +9,7 @@ import (
 	"github.com/corral-nri/corral/internal/base/sorting"
 )
 
-// A choice builds one pod's set, a domain at a time.
+// A choice builds one pod's span, a domain at a time.
 type choice struct {
 	grid    *Grid
 	options []option // the domains that are not taken
@@ -72,7 +72,7 @@ func (c *choice) approach(node int) {
 	}
 }
 
-// keep takes every domain that a set touches.
+// keep takes every domain that some CPUs touch.
 func (c *choice) keep(cpus bitset.Set) {
 	for i := len(c.options) - 1; i >= 0; i-- {
 		if c.options[i].cpus.Intersects(cpus) {
@@ -81,7 +81,7 @@ func (c *choice) keep(cpus bitset.Set) {
 	}
 }
 
-// stayBy prefers the NUMA nodes of a set, and then those that are close to them, without taking anything.
+// stayBy prefers the NUMA nodes of some CPUs, and then those that are close to them, without taking anything.
 func (c *choice) stayBy(cpus bitset.Set) {
 	for node, members := range c.grid.nodes {
 		if members.Intersects(cpus) {
@@ -105,7 +105,7 @@ func (c *choice) takeBest(order func(a, b *option) int, suits func(*option) bool
 	return true
 }
 
-// hold adds the fewest domains that bring the set to a size, but none that is far while a near one is left.
+// hold adds the fewest domains that bring the span to a size, but none that is far while a near one is left.
 func (c *choice) hold(size int) {
 	for c.cpus.Len() < size && len(c.options) > 0 {
 		nearOnly := slices.ContainsFunc(c.options, func(o option) bool { return o.near })
@@ -138,7 +138,7 @@ func (c *choice) fewest(missing int, eligible func(*option) bool) (count, smalle
 	return count, 0
 }
 
-// findIdle adds domains until the set has some CPUs' worth of idle time, or no other domain has any to speak of.
+// findIdle adds domains until the span has some CPUs' worth of idle time, or no other domain has any to speak of.
 func (c *choice) findIdle(idle float64) {
 	for found := true; found && c.idle() < idle; {
 		found = c.takeBest(byPlace, hasRoom)

@@ -9,7 +9,7 @@ import (
 	"github.com/corral-nri/corral/topology"
 )
 
-// A Grid divides a machine into domains, of which sets are made. It never changes, so one serves all pods.
+// A Grid divides a machine into domains, of which spans are made. It never changes, so one serves all pods.
 type Grid struct {
 	domains  []domain
 	nodes    []bitset.Set // the CPUs of each NUMA node, and last those that are in none
@@ -72,7 +72,7 @@ func distances(m *topology.Machine) [][]int {
 	return table
 }
 
-// Count returns the number of domains that a set touches.
+// Count returns the number of domains that some CPUs touch.
 func (g *Grid) Count(cpus bitset.Set) int {
 	count := 0
 	for _, d := range g.domains {
@@ -83,7 +83,7 @@ func (g *Grid) Count(cpus bitset.Set) int {
 	return count
 }
 
-// whole returns all CPUs of the domains that a set touches.
+// whole returns all CPUs of the domains that some CPUs touch.
 func (g *Grid) whole(cpus bitset.Set) (whole bitset.Set) {
 	for _, d := range g.domains {
 		if d.cpus.Intersects(cpus) {

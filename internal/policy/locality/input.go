@@ -1,5 +1,5 @@
 // Package locality keeps each pod of a shared pool on a few L3 caches or NUMA nodes, which follow its demand.
-// A cpuset is a hard limit, so every doubt is settled by a wider set.
+// A cpuset is a hard limit, so every doubt is settled by a wider span.
 package locality
 
 import (
@@ -20,7 +20,7 @@ type Pod struct {
 	// Near has the CPUs that are local to its devices or its bound memory, which it prefers.
 	Near bitset.Set
 	// Request and Limit are in thousandths of a CPU. A limit of 0 means none.
-	// The limit never caps a set, since a burst can exceed it.
+	// The limit never caps a span, since a burst can exceed it.
 	Request, Limit int64
 }
 

@@ -15,7 +15,7 @@ type load struct{ use, pods float64 }
 // loads are by CPU. A nil value is a machine with no work.
 type loads []load
 
-// spread adds a load to a set, in equal parts.
+// spread adds a load to some CPUs, in equal parts.
 func (l loads) spread(cpus bitset.Set, total load) {
 	count := float64(cpus.Len())
 	part := load{use: exact(total.use / count), pods: exact(total.pods / count)}

@@ -96,7 +96,7 @@ func (w *world) live(steps int, after func(*Sample)) {
 
 func (w *world) age() { w.live(45, func(*Sample) {}) }
 
-// expectFit checks that a set is whole domains, cut to what is allowed, with some CPUs unless it has all.
+// expectFit checks that a span is whole domains, cut to what is allowed, with some CPUs unless it has all.
 func expectFit(t *testing.T, pod *Pod, cpus bitset.Set, milliCPU int64) {
 	t.Helper()
 	if cpus.Empty() || !cpus.Equal(pod.Grid.whole(cpus).And(pod.Allowed)) {
@@ -180,7 +180,7 @@ func TestAWaitingPodGainsAnIdleDomainAtOnce(t *testing.T) {
 		}
 		w.state = Step(w.state, []Pod{pod}, sample)
 		if after := w.cpus(&pod); !before.Within(after) || after.Equal(before) && !after.Equal(pod.Allowed) {
-			t.Fatalf("the set went from %v to %v, of %v", before, after, pod.Allowed)
+			t.Fatalf("the span went from %v to %v, of %v", before, after, pod.Allowed)
 		}
 		if len(w.state.Spans) != 1 {
 			t.Fatalf("%d spans are kept for one pod", len(w.state.Spans))

@@ -18,7 +18,7 @@ type Round struct {
 	moved map[string]bool
 
 	// These are the tracker's to write, by pod.
-	overruled map[string]Span // spans that events have set since the view was taken
+	overruled map[string]Span // spans that events have changed since the view was taken
 	outdated  map[string]bool // pods that are no longer as the view shows them
 }
 
@@ -39,21 +39,21 @@ func (t *Tracker) Begin(view *placed.Node) *Round {
 func (r *Round) Survey() map[string][]string {
 	cgroups := make(map[string][]string, len(r.view.Pods))
 	r.pods = make([]Pod, 0, len(r.view.Pods))
-	for group := range r.before.Groups(r.view) {
+	for cohort := range r.before.Cohorts(r.view) {
 		var dirs []string
-		for _, c := range group.Containers {
+		for _, c := range cohort.Containers {
 			if c.Started && c.Grant != nil {
 				dirs = append(dirs, c.Cgroup.Dir)
 			}
 		}
 		switch {
-		case cgroups[group.UID] != nil: // a pod's second sandbox
-			cgroups[group.UID] = append(cgroups[group.UID], dirs...)
+		case cgroups[cohort.UID] != nil: // a pod's second sandbox
+			cgroups[cohort.UID] = append(cgroups[cohort.UID], dirs...)
 		case dirs == nil:
-			r.unbegun[group.UID] = r.before.Spans[group.UID]
+			r.unbegun[cohort.UID] = r.before.Spans[cohort.UID]
 		default:
-			cgroups[group.UID] = dirs
-			r.pods = append(r.pods, group.Pod)
+			cgroups[cohort.UID] = dirs
+			r.pods = append(r.pods, cohort.Pod)
 		}
 	}
 	return cgroups
@@ -71,7 +71,7 @@ func (r *Round) Step(sample Sample) {
 }
 
 // Finish takes a round's spans, unless it was called off. It returns a test for the pods
-// whose sets may have changed, or nil for none.
+// whose spans may have changed, or nil for none.
 func (t *Tracker) Finish(r *Round) func(*placed.Pod) bool {
 	if t.round != r {
 		return nil

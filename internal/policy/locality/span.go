@@ -15,9 +15,9 @@ type Span struct {
 
 	domains bitset.Set // whole, so that CPUs which return to the pool return to the pod; empty if it is wide
 	given   bitset.Set // the part of them that was allowed when they were last looked at
-	home    bitset.Set // its set before any widening, by which its memory probably lies
+	home    bitset.Set // its CPUs before any widening, by which its memory probably lies
 	size    int        // the CPUs that it must not lose to a grant
-	limit   int64      // the pod's, when size was set
+	limit   int64      // the pod's, when size was chosen
 
 	mean, peak float64 // of its use, in CPUs
 	pace
@@ -30,7 +30,7 @@ type pace struct {
 	regrets              int
 }
 
-// A Reason says why a pod has its set.
+// A Reason says why a pod has its span.
 type Reason string
 
 // The reasons.
@@ -46,7 +46,7 @@ const (
 // Wide reports whether the pod is not confined, and so follows its pool.
 func (s Span) Wide() bool { return s.domains.Empty() }
 
-// CPUs returns the pod's set. It reads the pod as it is now, so a pool that has shrunk or a resize that has happened
+// CPUs returns those that the pod runs on. It reads the pod as it is now, so a pool that has shrunk or a resize that has happened
 // since the span was made adds domains at once, and needs no step.
 func (s Span) CPUs(pod *Pod) bitset.Set {
 	if s.Wide() {
@@ -71,7 +71,7 @@ func refit(spans map[string]Span, pod *Pod) (_ Span, changed bool) {
 	return s, true
 }
 
-// grown returns what is left of the pod's set, with the domains that it takes to hold the pod.
+// grown returns what is left of the pod's span, with the domains that it takes to hold the pod.
 func (s Span) grown(pod *Pod, others loads) bitset.Set {
 	size := s.least(pod)
 	c := newChoice(pod, pod.Allowed, others)
@@ -93,7 +93,7 @@ func (s Span) least(pod *Pod) int {
 	return size
 }
 
-// confine gives the pod a set.
+// confine puts the span on some CPUs.
 func (s *Span) confine(pod *Pod, cpus bitset.Set) {
 	s.domains = bitset.Set{}
 	if !cpus.Equal(pod.Allowed) {
@@ -104,7 +104,7 @@ func (s *Span) confine(pod *Pod, cpus bitset.Set) {
 }
 
 // Start returns the span of a pod in which a container is about to start. Programs size their thread pools then,
-// so the set holds the pod's limit. spans has those of all pods. An earlier one of this pod is only ever widened.
+// so the span holds the pod's limit. spans has those of all pods. An earlier one of this pod is only ever widened.
 func Start(spans map[string]Span, pod *Pod) Span {
 	s, known := spans[pod.UID]
 	var had bitset.Set

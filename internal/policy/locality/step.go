@@ -14,7 +14,7 @@ type round struct {
 	sample   *Sample
 	busy     loads      // as measured
 	expected loads      // with the pods' usual use, and the changes so far
-	relieved bitset.Set // the full sets from which a pod has been let out
+	relieved bitset.Set // the full spans from which a pod has been let out
 	counts   Counts
 }
 
@@ -106,7 +106,7 @@ func (r *round) weigh(members []member) {
 	}
 }
 
-// follow makes at most one change to a pod's set.
+// follow makes at most one change to a pod's span.
 func (r *round) follow(m *member) {
 	s := &m.span
 	own := m.load()

@@ -20,28 +20,28 @@ type Snapshot struct {
 // Active reports whether any pool has locality.
 func (s *Snapshot) Active() bool { return len(s.grids) > 0 }
 
-// Groups yields those of a node's pods, the oldest first.
-func (s *Snapshot) Groups(view *placed.Node) iter.Seq[Group] {
-	return s.grids.groupsOf(view.Machine, view.Pods...)
+// Cohorts yields those of a node's pods, the oldest first.
+func (s *Snapshot) Cohorts(view *placed.Node) iter.Seq[Cohort] {
+	return s.grids.cohortsOf(view.Machine, view.Pods...)
 }
 
-// Sets returns an overlay's sets for some pods.
-func (s *Snapshot) Sets(m *placed.Machine, pods []*placed.Pod) map[string]bitset.Set {
-	return s.sets(m, pods, func(pod *Pod) Span { return s.Spans[pod.UID] })
+// SpanCPUs returns the CPUs of some pods' spans, by the ids of the containers that they confine.
+func (s *Snapshot) SpanCPUs(m *placed.Machine, pods []*placed.Pod) map[string]bitset.Set {
+	return s.spanCPUs(m, pods, func(pod *Pod) Span { return s.Spans[pod.UID] })
 }
 
-func (s *Snapshot) sets(m *placed.Machine, pods []*placed.Pod, spanOf func(*Pod) Span) map[string]bitset.Set {
+func (s *Snapshot) spanCPUs(m *placed.Machine, pods []*placed.Pod, spanOf func(*Pod) Span) map[string]bitset.Set {
 	if !s.Active() {
 		return nil
 	}
-	sets := make(map[string]bitset.Set, len(pods))
-	for group := range s.grids.groupsOf(m, pods...) {
-		cpus := spanOf(&group.Pod).CPUs(&group.Pod)
-		for _, c := range group.Containers {
-			sets[c.ID] = cpus
+	byID := make(map[string]bitset.Set, len(pods))
+	for cohort := range s.grids.cohortsOf(m, pods...) {
+		cpus := spanOf(&cohort.Pod).CPUs(&cohort.Pod)
+		for _, c := range cohort.Containers {
+			byID[c.ID] = cpus
 		}
 	}
-	return sets
+	return byID
 }
 
 // A Tracker keeps a node's spans between its events and the steps. It starts with Reset.
@@ -122,31 +122,31 @@ func (t *Tracker) Start(m *placed.Machine, pod *placed.Pod) {
 	if t.suspended {
 		return
 	}
-	for group := range t.now.grids.groupsOf(m, pod) {
-		if !slices.ContainsFunc(group.Containers, func(c *placed.Container) bool { return !c.Started }) {
-			continue // the new container is none of the group's
+	for cohort := range t.now.grids.cohortsOf(m, pod) {
+		if !slices.ContainsFunc(cohort.Containers, func(c *placed.Container) bool { return !c.Started }) {
+			continue // the new container is none of the cohort's
 		}
-		if len(group.Containers) == 1 && t.now.Spans[group.UID].Wide() {
-			delete(t.now.Spans, group.UID) // it was for containers that have ended, such as an init container
+		if len(cohort.Containers) == 1 && t.now.Spans[cohort.UID].Wide() {
+			delete(t.now.Spans, cohort.UID) // it was for containers that have ended, such as an init container
 		}
-		t.setSpan(group.UID, Start(t.now.Spans, &group.Pod))
+		t.setSpan(cohort.UID, Start(t.now.Spans, &cohort.Pod))
 	}
 }
 
 // Adopt gives spans to the pods that have none. found has the CPUs that containers run on, by id.
 func (t *Tracker) Adopt(view *placed.Node, found map[string]bitset.Set) {
-	for group := range t.now.Groups(view) {
-		if _, known := t.now.Spans[group.UID]; known || t.suspended {
+	for cohort := range t.now.Cohorts(view) {
+		if _, known := t.now.Spans[cohort.UID]; known || t.suspended {
 			continue
 		}
 		var cpus bitset.Set
-		for _, c := range group.Containers {
+		for _, c := range cohort.Containers {
 			if found[c.ID].Empty() {
-				cpus = group.Allowed
+				cpus = cohort.Allowed
 			}
 			cpus = cpus.Or(found[c.ID])
 		}
-		t.setSpan(group.UID, Adopt(&group.Pod, cpus))
+		t.setSpan(cohort.UID, Adopt(&cohort.Pod, cpus))
 	}
 }
 
@@ -157,8 +157,8 @@ func (t *Tracker) setSpan(uid string, span Span) {
 	}
 }
 
-// Sets returns an overlay's sets for the pods whose targets are being made.
-func (t *Tracker) Sets(m *placed.Machine, pods []*placed.Pod) map[string]bitset.Set {
+// SpanCPUs is the snapshot's, for the pods whose targets are being made. It refits their spans first.
+func (t *Tracker) SpanCPUs(m *placed.Machine, pods []*placed.Pod) map[string]bitset.Set {
 	if t.round != nil {
 		for _, p := range pods {
 			for i := range p.Sandboxes {
@@ -166,13 +166,13 @@ func (t *Tracker) Sets(m *placed.Machine, pods []*placed.Pod) map[string]bitset.
 			}
 		}
 	}
-	return t.now.sets(m, pods, t.refit)
+	return t.now.spanCPUs(m, pods, t.refit)
 }
 
-// Refit widens the spans that a grant or a resize has left too small. Sets does so too.
+// Refit widens the spans that a grant or a resize has left too small. SpanCPUs does so too.
 func (t *Tracker) Refit(view *placed.Node) {
-	for group := range t.now.Groups(view) {
-		t.refit(&group.Pod)
+	for cohort := range t.now.Cohorts(view) {
+		t.refit(&cohort.Pod)
 	}
 }
 

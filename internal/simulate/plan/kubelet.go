@@ -155,7 +155,7 @@ func (k *Kubelet) Remove(uid string) {
 func (k *Kubelet) Report() *status.Report {
 	view := k.node.View()
 	spans := k.spans.Snapshot()
-	r := report.Of(view, target.Overlay{Sets: spans.Sets(view.Machine, view.Pods)})
+	r := report.Of(view, target.Overlay{SpanCPUs: spans.SpanCPUs(view.Machine, view.Pods)})
 	report.AddBatchRequests(r, view, nil)
 	report.AddSpans(r, view, spans)
 	return r

@@ -9,9 +9,9 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-// A Group is the containers of a pod that share its set: the one with the greatest request in a pool with locality,
+// A Cohort is the containers of a pod that share its span: the one with the greatest request in a pool with locality,
 // and those that may run on the same CPUs. The pod's other containers are not confined.
-type Group struct {
+type Cohort struct {
 	Pod
 	Pool       string
 	Containers []*placed.Container
@@ -29,27 +29,27 @@ func (g grids) of(c *placed.Container) *Grid {
 	return g[c.SharedPool()]
 }
 
-// groupOf returns a sandbox's group, if it has one. Corral could neither measure nor widen
+// cohortOf returns a sandbox's cohort, if it has one. Corral could neither measure nor widen
 // the containers of a virtual machine, or those whose cgroups it cannot reach.
-func (g grids) groupOf(m *placed.Machine, s *placed.Sandbox) (_ Group, exists bool) {
+func (g grids) cohortOf(m *placed.Machine, s *placed.Sandbox) (_ Cohort, exists bool) {
 	lead := g.leadOf(s)
 	if lead == nil || s.Unwritable || s.Sandbox() != workload.NoSandbox {
-		return Group{}, false
+		return Cohort{}, false
 	}
 	bare := placed.Layer{Machine: m, Overlay: &target.Overlay{}}
-	group := Group{Pod: Pod{UID: s.UID, Grid: g.of(lead)}, Pool: lead.SharedPool()}
-	group.Allowed, _ = bare.CPUsOf(s, lead)
+	cohort := Cohort{Pod: Pod{UID: s.UID, Grid: g.of(lead)}, Pool: lead.SharedPool()}
+	cohort.Allowed, _ = bare.CPUsOf(s, lead)
 	for i := range s.Containers {
 		c := &s.Containers[i]
-		if g.of(c) == nil || c.SharedPool() != group.Pool {
+		if g.of(c) == nil || c.SharedPool() != cohort.Pool {
 			continue
 		}
-		if cpus, _ := bare.CPUsOf(s, c); cpus.Equal(group.Allowed) {
-			group.Containers = append(group.Containers, c)
+		if cpus, _ := bare.CPUsOf(s, c); cpus.Equal(cohort.Allowed) {
+			cohort.Containers = append(cohort.Containers, c)
 		}
 	}
-	group.addNeeds(m)
-	return group, true
+	cohort.addNeeds(m)
+	return cohort, true
 }
 
 func (g grids) leadOf(s *placed.Sandbox) (lead *placed.Container) {
@@ -62,36 +62,36 @@ func (g grids) leadOf(s *placed.Sandbox) (lead *placed.Container) {
 	return lead
 }
 
-// addNeeds sums what the containers ask for. The group has a limit only if each of them has.
-func (g *Group) addNeeds(m *placed.Machine) {
+// addNeeds sums what the containers ask for. The cohort has a limit only if each of them has.
+func (cohort *Cohort) addNeeds(m *placed.Machine) {
 	var nodes bitset.Set
 	limited := true
-	for _, c := range g.Containers {
+	for _, c := range cohort.Containers {
 		if c.Grant == nil {
 			continue // its successor counts
 		}
-		g.Request += c.MilliCPU
-		g.Limit += c.LimitMilliCPU()
+		cohort.Request += c.MilliCPU
+		cohort.Limit += c.LimitMilliCPU()
 		limited = limited && c.Quota > 0
 		nodes = nodes.Or(c.Host.Locality.Nodes)
 	}
 	if !limited {
-		g.Limit = 0
+		cohort.Limit = 0
 	}
 	if !nodes.Empty() {
-		g.Near = m.Layout.CPUsOn(nodes)
+		cohort.Near = m.Layout.CPUsOn(nodes)
 	}
 }
 
-// groupsOf yields the groups of some pods, in their order.
-func (g grids) groupsOf(m *placed.Machine, pods ...*placed.Pod) iter.Seq[Group] {
-	return func(yield func(Group) bool) {
+// cohortsOf yields the cohorts of some pods, in their order.
+func (g grids) cohortsOf(m *placed.Machine, pods ...*placed.Pod) iter.Seq[Cohort] {
+	return func(yield func(Cohort) bool) {
 		if len(g) == 0 {
 			return
 		}
 		for _, p := range pods {
 			for i := range p.Sandboxes {
-				if group, exists := g.groupOf(m, &p.Sandboxes[i]); exists && !yield(group) {
+				if cohort, exists := g.cohortOf(m, &p.Sandboxes[i]); exists && !yield(cohort) {
 					return
 				}
 			}
