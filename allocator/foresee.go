@@ -92,8 +92,8 @@ func (a *Allocator) Unheld(pool string) int {
 	return 0
 }
 
-// Span counts the NUMA nodes and the L3 caches of some grants together.
-func (l *Layout) Span(grants []*Grant) (nodes, caches int) {
+// Extent counts the NUMA nodes and the L3 caches of some grants together.
+func (l *Layout) Extent(grants []*Grant) (nodes, caches int) {
 	var cpus bitset.Set
 	for _, g := range grants {
 		cpus = cpus.Or(g.cpus).Or(g.set)

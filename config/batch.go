@@ -23,6 +23,12 @@ func namesBatchResource(pool string) bool {
 	return IsBatchResource("corral.nri.io/" + strings.ToLower(pool))
 }
 
+// IsReclaimed reports whether there is a reclaimed pool of that name.
+func (c *Config) IsReclaimed(name string) bool {
+	pool := c.Pool(name)
+	return pool != nil && pool.Type == Reclaimed
+}
+
 // Converts reports whether some pool has its pods' requests turned into batch resources.
 func (c *Config) Converts() bool {
 	return slices.ContainsFunc(c.Pools, func(pool Pool) bool { return pool.Convert })

@@ -164,8 +164,7 @@ func (n *Node) hasBatchWeight(f *Found) bool {
 	if err != nil {
 		return false
 	}
-	pool := n.Layout().Config().Pool(asks.Request.Pool)
-	return pool != nil && pool.Type == config.Reclaimed
+	return n.Layout().Config().IsReclaimed(asks.Request.Pool)
 }
 
 func (n *Node) hasSuccessor(c *container) bool {

@@ -151,7 +151,7 @@ func (p *Policy) absentAreBatch(m *placed.Machine, s *placed.Sandbox) bool {
 	for name, amounts := range facts.Requests {
 		in.Container = &workload.Container{Name: name, Resources: workload.Resources{MilliCPU: amounts.MilliCPU}}
 		resolved, err := request.Resolve(in)
-		if err != nil || !isReclaimed(in.Config, resolved.Request.Pool) {
+		if err != nil || !in.Config.IsReclaimed(resolved.Request.Pool) {
 			return false
 		}
 	}

@@ -142,19 +142,14 @@ func (p *Policy) quotasDiffer(before *Policy, pod *placed.Pod) bool {
 // usesReclaimedPool counts a pod that is between containers too, since its cgroup stays in its last pool.
 func (p *Policy) usesReclaimedPool(pod *placed.Pod) bool {
 	for _, c := range pod.All() {
-		if isReclaimed(p.poolFile, c.SharedPool()) {
+		if p.poolFile.IsReclaimed(c.SharedPool()) {
 			return true
 		}
 	}
 	for i := range pod.Sandboxes {
-		if isReclaimed(p.poolFile, pod.Sandboxes[i].LastPool) {
+		if p.poolFile.IsReclaimed(pod.Sandboxes[i].LastPool) {
 			return true
 		}
 	}
 	return false
-}
-
-func isReclaimed(poolFile *config.Config, name string) bool {
-	pool := poolFile.Pool(name)
-	return pool != nil && pool.Type == config.Reclaimed
 }

@@ -46,8 +46,8 @@ const (
 // Wide reports whether the pod is not confined, and so follows its pool.
 func (s Span) Wide() bool { return s.domains.Empty() }
 
-// CPUs returns those that the pod runs on. It reads the pod as it is now, so a pool that has shrunk or a resize that has happened
-// since the span was made adds domains at once, and needs no step.
+// CPUs returns those that the pod runs on. It reads the pod as it is now, so a pool that has shrunk or a resize that
+// has happened since the span was made adds domains at once, and needs no step.
 func (s Span) CPUs(pod *Pod) bitset.Set {
 	if s.Wide() {
 		return pod.Allowed

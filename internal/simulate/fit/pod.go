@@ -113,13 +113,8 @@ func demandOf(file *config.Config, results []request.Result, claims []request.Cl
 		r.Detail = allocator.CauseOnly
 		d.requests = append(d.requests, r)
 		d.aligned = d.aligned || result.Aligned()
-		d.reclaimed = d.reclaimed || isReclaimed(file, r.Pool)
+		d.reclaimed = d.reclaimed || file.IsReclaimed(r.Pool)
 	}
 	d.merged = mergeShared(d.requests)
 	return d
-}
-
-func isReclaimed(file *config.Config, name string) bool {
-	pool := file.Pool(name)
-	return pool != nil && pool.Type == config.Reclaimed
 }

@@ -80,7 +80,7 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 		return Fit{}, nil, errOverfill
 	}
 	var fit Fit
-	fit.Nodes, fit.Caches = layout.Span(grants)
+	fit.Nodes, fit.Caches = layout.Extent(grants)
 	for i, g := range grants {
 		if g.Exclusive() {
 			fit.Left = after.Unheld(requests[i].Pool)
