@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"time"
-
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/corral-nri/corral/test/lab"
 	"github.com/corral-nri/corral/test/probe/report"
@@ -135,20 +132,7 @@ func (c *company) rows(alone *company) []row {
 
 func serveRequests(
 	ctx context.Context, l *lab.Lab, server *lab.Container, seed int, work time.Duration,
-) (served report.Latency, err error) {
-	command := []string{
-		"/probe", "requests",
-		"-for", serverWindow.String(),
-		"-work", work.String(),
-		"-seed", fmt.Sprint(seed),
-	}
-	response, err := l.CRI.ExecSync(ctx, &cri.ExecSyncRequest{ContainerId: server.ID, Cmd: command})
-	if err != nil {
-		return served, err
-	}
-	if response.GetExitCode() != 0 {
-		return served, fmt.Errorf("the server failed: %s", response.GetStderr())
-	}
-	err = json.Unmarshal(response.GetStdout(), &served)
-	return served, err
+) (report.Latency, error) {
+	return askProbe[report.Latency](ctx, l, server,
+		"requests", "-for", serverWindow.String(), "-work", work.String(), "-seed", fmt.Sprint(seed))
 }

@@ -31,7 +31,7 @@ func main() {
 	flag.IntVar(&s.neighbours, "neighbours", 100, "shared containers beside the exclusive one")
 	flag.IntVar(&s.rounds, "rounds", 9,
 		"turns of each variant of wake and claim; those of latency get up to four times as many, and those of start six")
-	flag.DurationVar(&s.window, "window", 2*time.Second, "length of one wake-up measurement")
+	flag.DurationVar(&s.window, "window", 2*time.Second, "length of one measurement of wake")
 	flag.DurationVar(&s.work, "work", time.Millisecond, "CPU time of one of the server's requests")
 	flag.Parse()
 

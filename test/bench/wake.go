@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/test/lab"
+	"github.com/corral-nri/corral/test/probe/report"
 )
 
-// measureWake compares a worker's p99 wake-up delay beside CPU hogs, with and
-// without the annotation. Its request, and so its scheduler weight, is the same.
+// measureWake compares a sleeping worker's p99 wake-up delay and a spinning one's longest gap beside CPU hogs, with
+// and without the annotation. The request, and so the scheduler weight, is the same.
 func measureWake(ctx context.Context, l *lab.Lab, rounds int, window time.Duration) ([]row, error) {
 	const hogPods = 4
 	host, err := lab.ReadHost()
@@ -22,7 +23,7 @@ func measureWake(ctx context.Context, l *lab.Lab, rounds int, window time.Durati
 	if _, err := l.StartCorral(ctx); err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(os.Stderr, "Measuring wake-up delays beside %d hogs, each with a thread for every CPU.\n", hogPods)
+	fmt.Fprintf(os.Stderr, "Measuring wake-up delays and gaps beside %d hogs, each with a thread for every CPU.\n", hogPods)
 	var hog *lab.Container
 	for i := range hogPods {
 		// Together they request the one CPU that the shared pool is sure to keep.
@@ -33,29 +34,36 @@ func measureWake(ctx context.Context, l *lab.Lab, rounds int, window time.Durati
 		}
 	}
 
-	var pinned, unpinned []time.Duration
+	pinned := worker{pod: exclusivePod("worker")}
+	unpinned := worker{pod: lab.PodSpec{Name: "worker", Request: lab.CPU}}
 	for range rounds {
-		with, withErr := wakeP99(ctx, l, exclusivePod("worker"), hog, window)
-		without, withoutErr := wakeP99(ctx, l, lab.PodSpec{Name: "worker", Request: lab.CPU}, hog, window)
-		if err := errors.Join(withErr, withoutErr); err != nil {
+		if err := errors.Join(pinned.takeTurn(ctx, l, hog, window), unpinned.takeTurn(ctx, l, hog, window)); err != nil {
 			return nil, err
 		}
-		pinned = append(pinned, with)
-		unpinned = append(unpinned, without)
 	}
-	return []row{timeRow("p99 wake-up delay beside hogs", pinned, unpinned, "unpinned", 0)}, nil
+	return []row{
+		timeRow("p99 wake-up delay beside hogs", pinned.delays, unpinned.delays, "unpinned", 0),
+		timeRow("longest gap of a spinning worker beside hogs", pinned.gaps, unpinned.gaps, "unpinned", 0),
+	}, nil
 }
 
-func wakeP99(
-	ctx context.Context, l *lab.Lab, spec lab.PodSpec, hog *lab.Container, window time.Duration,
-) (time.Duration, error) {
-	worker, err := runAlone(ctx, l, spec)
+// worker is one variant, with its figures by round.
+type worker struct {
+	pod          lab.PodSpec
+	delays, gaps []time.Duration
+}
+
+func (w *worker) takeTurn(ctx context.Context, l *lab.Lab, hog *lab.Container, window time.Duration) error {
+	app, err := runAlone(ctx, l, w.pod)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	if err := checkPinned(ctx, len(spec.Annotations) > 0, worker, hog); err != nil {
-		return 0, err
+	if err := checkPinned(ctx, len(w.pod.Annotations) > 0, app, hog); err != nil {
+		return err
 	}
-	delay, err := worker.WakeDelay(ctx, window)
-	return delay.P99, errors.Join(err, worker.Pod.Remove(ctx))
+	delay, delayErr := app.WakeDelay(ctx, window)
+	gap, gapErr := askProbe[report.Gap](ctx, l, app, "gap", window.String())
+	w.delays = append(w.delays, delay.P99)
+	w.gaps = append(w.gaps, gap.Longest)
+	return errors.Join(delayErr, gapErr, app.Pod.Remove(ctx))
 }

@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"github.com/corral-nri/corral/test/lab"
 )
@@ -59,4 +62,18 @@ func checkPinned(ctx context.Context, want bool, subject, neighbour *lab.Contain
 			subject, own.CPUs, neighbour, theirs.CPUs, want)
 	}
 	return nil
+}
+
+// askProbe runs a command of the probe in a container, and returns its report.
+func askProbe[Report any](ctx context.Context, l *lab.Lab, c *lab.Container, args ...string) (report Report, err error) {
+	command := append([]string{"/probe"}, args...)
+	response, err := l.CRI.ExecSync(ctx, &cri.ExecSyncRequest{ContainerId: c.ID, Cmd: command})
+	if err != nil {
+		return report, err
+	}
+	if response.GetExitCode() != 0 {
+		return report, fmt.Errorf("%s failed in %s: %s", command, c, response.GetStderr())
+	}
+	err = json.Unmarshal(response.GetStdout(), &report)
+	return report, err
 }

@@ -2,6 +2,7 @@
 //
 //	probe                 report the placement, then sleep
 //	probe burn THREADS    report the placement, then keep that many threads busy
+//	probe spin FILE...    report the scheduling policy and those files, then keep one thread busy
 //	probe hold MIB        take that much memory, report the placement, then sleep
 //	probe hugepages FLAGS map and touch hugepages, report the placement, then sleep
 //	probe follow          report the placement, and again whenever the CPUs change
@@ -10,6 +11,7 @@
 //	probe cat FILE        print a file
 //	probe report          report the main process's placement now (run it with exec)
 //	probe wake DURATION   report how late a periodic worker wakes up
+//	probe gap DURATION    report the longest time that a spinning worker loses
 //	probe requests FLAGS  serve seeded requests, and report their latencies
 //	probe old-kernel VARIABLE=VALUE PROGRAM
 //	                      become a program that takes the kernel for Linux 2.6
@@ -65,6 +67,10 @@ func run(args []string) error {
 			return err
 		}
 		return serve("", threads)
+	case args[0] == "spin":
+		return reportAndSpin(args[1:])
+	case len(args) == 2 && args[0] == "gap":
+		return reportLongestGap(args[1])
 	case args[0] == "hugepages":
 		return holdHugepages(args[1:])
 	case len(args) == 1 && args[0] == "follow":

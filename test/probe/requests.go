@@ -73,13 +73,10 @@ func (t traffic) arrivals(thread int) (times []time.Duration) {
 }
 
 func (t traffic) handle(start time.Duration, arrivals []time.Duration) ([]time.Duration, error) {
-	runtime.LockOSThread() // It stays locked, so that the thread and its settings end with the goroutine.
-	var preemption unix.Sigset_t
-	preemption.Val[0] = 1 << (unix.SIGURG - 1)
-	if err := unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0); err != nil {
+	if err := holdThread(); err != nil {
 		return nil, err
 	}
-	if err := unix.PthreadSigmask(unix.SIG_BLOCK, &preemption, nil); err != nil {
+	if err := unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0); err != nil {
 		return nil, err
 	}
 	latencies := make([]time.Duration, len(arrivals))

@@ -19,3 +19,18 @@ type WakeDelay struct {
 	Median  time.Duration `json:"median"`
 	P99     time.Duration `json:"p99"`
 }
+
+// Start is what a container finds as its first act.
+type Start struct {
+	CPUs []int `json:"cpus"`
+	// Policy and Priority are the kernel's numbers for the main thread's scheduling.
+	Policy   uint32 `json:"policy"`
+	Priority uint32 `json:"priority"`
+	// Files holds the content of the files that were asked for, by path.
+	Files map[string]string `json:"files"`
+}
+
+// Gap is the longest time between two readings of the clock by a worker that does nothing else.
+type Gap struct {
+	Longest time.Duration `json:"longest"`
+}
