@@ -49,6 +49,22 @@ func (c *Cluster) Observe(ctx context.Context, pods []string) (observer.Snapshot
 	return call[observer.Snapshot](ctx, c, "Observe", pods)
 }
 
+// ObserveHost records the settings that decide where the guest's own work runs.
+func (c *Cluster) ObserveHost(ctx context.Context) (observer.Host, error) {
+	return call[observer.Host](ctx, c, "ObserveHost", struct{}{})
+}
+
+// StartTrace begins to record what runs on those CPUs of the guest.
+func (c *Cluster) StartTrace(ctx context.Context, cpus []int) error {
+	_, err := call[struct{}](ctx, c, "StartTrace", cpus)
+	return err
+}
+
+// StopTrace returns what has run there, beside the threads of a cgroup folder.
+func (c *Cluster) StopTrace(ctx context.Context, cgroup string) (observer.Intrusions, error) {
+	return call[observer.Intrusions](ctx, c, "StopTrace", cgroup)
+}
+
 // AllowDevices widens the device filter of a cgroup folder behind systemd's back.
 func (c *Cluster) AllowDevices(ctx context.Context, folder string) error {
 	_, err := call[struct{}](ctx, c, "AllowDevices", folder)

@@ -10,6 +10,7 @@ mkdir -p {{.Dir}} /var/lib /var/log
 busybox mount -t 9p -o ro,trans=virtio,version=9p2000.L,msize=512000 lab {{.Dir}}
 mount -t tmpfs tmpfs /var/lib
 mount -t tmpfs tmpfs /var/log
+mount -t tracefs tracefs /sys/kernel/tracing
 mount --make-rshared /
 
 # The emulator is slow to wake another CPU, so the node's services share one.

@@ -1,4 +1,4 @@
-// Package observer checks promise P9: corral changes nothing of a container but the values that it manages.
+// Package observer records the settings of containers and of the host, and traces what runs on a pod's CPUs.
 // It asks the kernel and systemd, and never corral.
 package observer
 

@@ -57,3 +57,18 @@ func (Service) Observe(pods []string, snapshot *observer.Snapshot) (err error) {
 	*snapshot, err = observer.Record(pods)
 	return err
 }
+
+// ObserveHost records the settings that decide where the host's own work runs.
+func (Service) ObserveHost(_ struct{}, host *observer.Host) (err error) {
+	*host, err = observer.RecordHost()
+	return err
+}
+
+// StartTrace begins to record what runs on those CPUs.
+func (Service) StartTrace(cpus []int, _ *struct{}) error { return observer.StartTrace(cpus) }
+
+// StopTrace returns what has run there, beside the threads of a cgroup folder.
+func (Service) StopTrace(cgroup string, intrusions *observer.Intrusions) (err error) {
+	*intrusions, err = observer.StopTrace(cgroup)
+	return err
+}

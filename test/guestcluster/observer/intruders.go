@@ -1,0 +1,125 @@
+package observer
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Source is a kind of work that takes a CPU from a pod.
+type Source string
+
+// The sources.
+const (
+	Process      Source = "process"
+	KernelThread Source = "movable kernel thread"
+	Workqueue    Source = "unbound workqueue"
+	Interrupt    Source = "device interrupt"
+	Receive      Source = "network softirq"
+	PerCPUThread Source = "per-CPU kernel thread"
+	Softirq      Source = "other softirq"
+	Timer        Source = "timer interrupt"
+)
+
+// Movable are the sources that can be kept from a CPU without a reboot, and PerCPU are the rest.
+var (
+	Movable = []Source{Process, KernelThread, Workqueue, Interrupt, Receive}
+	PerCPU  = []Source{PerCPUThread, Softirq, Timer}
+)
+
+// Intruder is one thread, interrupt or softirq.
+type Intruder struct {
+	Source Source
+	Name   string
+	// ID is a thread's ID or an interrupt's number.
+	ID string
+}
+
+// Intrusions is what a trace shows.
+type Intrusions struct {
+	// Runs says how often each intruder got one of the CPUs.
+	Runs map[Intruder]int
+	// Preemptions says how often a thread of the pod had to give way to another's.
+	Preemptions int
+	// OwnTimers counts the timer interrupts that found the pod running. With none, the trace has missed the pod.
+	OwnTimers int
+}
+
+// ByName adds up the runs of one source's intruders.
+func (in Intrusions) ByName(source Source) map[string]int {
+	runs := map[string]int{}
+	for intruder, count := range in.Runs {
+		if intruder.Source == source {
+			runs[intruder.Name] += count
+		}
+	}
+	return runs
+}
+
+// threads tells threads apart by their IDs.
+type threads struct{ own, kernel []string }
+
+const idleThread = "0"
+
+var (
+	entriesLine = regexp.MustCompile(`entries-in-buffer/entries-written: (\d+)/(\d+)`)
+	switchLine  = regexp.MustCompile(`prev_pid=(\d+) .* prev_state=(\S+) ==> next_comm=(.*) next_pid=(\d+)`)
+	irqLine     = regexp.MustCompile(`irq_handler_entry: irq=(\d+) name=(.*)`)
+	softirqLine = regexp.MustCompile(`softirq_entry: .*action=(\w+)`)
+	timerLine   = regexp.MustCompile(`-(\d+) +\[\d+\] .* local_timer_entry:`)
+
+	// The kernel ends the name of a thread that belongs to one CPU with that CPU's number.
+	perCPUName = regexp.MustCompile(`^(ksoftirqd|migration|cpuhp|idle_inject|kworker)/\d`)
+)
+
+// countIntrusions reads tracefs's file `trace`.
+func countIntrusions(trace string, known threads) (Intrusions, error) {
+	entries := entriesLine.FindStringSubmatch(trace)
+	if entries == nil || entries[1] != entries[2] {
+		return Intrusions{}, fmt.Errorf("the trace is not whole: %q", entries)
+	}
+	in := Intrusions{Runs: map[Intruder]int{}}
+	for line := range strings.Lines(trace) {
+		in.add(line, known)
+	}
+	return in, nil
+}
+
+func (in *Intrusions) add(line string, known threads) {
+	if match := switchLine.FindStringSubmatch(line); match != nil {
+		from, state, name, to := match[1], match[2], match[3], match[4]
+		if to == idleThread || slices.Contains(known.own, to) {
+			return
+		}
+		in.Runs[Intruder{known.source(name, to), name, to}]++
+		if slices.Contains(known.own, from) && strings.HasPrefix(state, "R") {
+			in.Preemptions++
+		}
+	} else if match := irqLine.FindStringSubmatch(line); match != nil {
+		in.Runs[Intruder{Interrupt, match[2], match[1]}]++
+	} else if match := softirqLine.FindStringSubmatch(line); match != nil {
+		source := Softirq
+		if strings.HasPrefix(match[1], "NET_") {
+			source = Receive
+		}
+		in.Runs[Intruder{Source: source, Name: match[1]}]++
+	} else if match := timerLine.FindStringSubmatch(line); match != nil {
+		in.Runs[Intruder{Source: Timer, Name: "LOC"}]++
+		if slices.Contains(known.own, match[1]) {
+			in.OwnTimers++
+		}
+	}
+}
+
+func (t threads) source(name, id string) Source {
+	switch {
+	case perCPUName.MatchString(name):
+		return PerCPUThread
+	case strings.HasPrefix(name, "kworker/"):
+		return Workqueue
+	case slices.Contains(t.kernel, id):
+		return KernelThread
+	}
+	return Process
+}
