@@ -52,7 +52,7 @@ func (p *Pool) CheckOpenTo(namespace string) error {
 }
 
 // allowKeys are the options that a pool's allow can list.
-var allowKeys = placementKeys[1:]
+var allowKeys = annotationKeys[1:]
 
 // readAllow returns nil only for a key that is absent.
 func readAllow(v yamldoc.Value) []string { return readChoices(v, allowKeys...) }
@@ -89,9 +89,27 @@ func (p *Pool) CheckAllows(asked Placement) error {
 
 // CheckAllowsOption returns an error if pods may not set an option.
 func (p *Pool) CheckAllowsOption(option string) error {
-	if p.Allow == nil || slices.Contains(p.Allow, option) {
+	if slices.Contains(p.Allow, option) || p.Allow == nil && !slices.Contains(tuningKeys, option) {
 		return nil
+	}
+	if p.Allow == nil {
+		return fmt.Errorf("pool %q does not let pods set the option %s, which is tuning; "+
+			"leave it out, or list it in the pool's allow", p.Name, option)
 	}
 	return fmt.Errorf("pool %q does not let pods set the option %s (allow: [%s]); leave it out, or use another pool",
 		p.Name, option, strings.Join(p.Allow, ", "))
+}
+
+// CheckScheduler returns an error for a real-time policy that the pool does not permit.
+func (p *Pool) CheckScheduler(s Scheduler) error {
+	ceiling := max(p.MaxPriority, p.Tuning.Scheduler.Priority)
+	switch {
+	case s.Priority <= ceiling:
+		return nil
+	case ceiling == 0:
+		return fmt.Errorf("pool %q permits no real-time policy; remove scheduler, or give the pool maxPriority: %d",
+			p.Name, s.Priority)
+	}
+	return fmt.Errorf("pool %q permits real-time priorities up to %d, not %d; lower it, or raise the pool's maxPriority",
+		p.Name, ceiling, s.Priority)
 }

@@ -93,7 +93,8 @@ func readClaimOptions(v yamldoc.Value) Placement {
 			"remove the config, or write %s", wantClaimOptions)
 		return Placement{}
 	}
-	fields := v.Fields(placementKeys...)
+	fields := v.Fields(annotationKeys...)
+	refuseKeys(fields, "is not for a claim, which gets the tuning of the pool with dra: true; remove it", tuningKeys...)
 	refuseKeys(fields, "is not for a claim, which the pool with dra: true serves; remove it", "pool")
 	refuseKeys(fields, "is not for a claim, which asks by the capacity dra.cpu/cpu; remove it", "cpus")
 	refuseKeys(fields, "is not for a claim; remove it", "shared", "scope")

@@ -128,7 +128,7 @@ type Pool struct {
 	Defaults Placement
 
 	Namespaces       Namespaces // that may use it
-	Allow            []string   // the options that a pod may set; nil means all
+	Allow            []string   // the options that a pod may set; nil means all but tuning
 	Min              int        // the least that borrowers leave of the shared pool
 	MaxPerNamespace  int        // idle siblings included; 0 means no limit
 	HoldForPod       bool       // keep a stopped container's CPUs until its pod ends
@@ -137,6 +137,7 @@ type Pool struct {
 	Counted          bool       // the scheduler counts its units although it borrows
 	Convert          bool       // the webhook turns its pods' requests into batch resources
 	Tuning           Tuning
+	MaxPriority      int // of a real-time policy that a pod or a rule gives; 0 means that of Tuning
 	Locality         Locality
 
 	DRA     bool     // it serves ResourceClaims, and nothing else
@@ -174,10 +175,11 @@ func (l Locality) String() string { return localityNames[l] }
 
 // Rule places containers that have no annotation.
 type Rule struct {
-	Name  string // that messages use; it may be empty
-	Match Match
-	Use   Placement
-	Line  int
+	Name   string // that messages use; it may be empty
+	Match  Match
+	Use    Placement
+	Tuning TuningOptions // of its use
+	Line   int
 }
 
 // String names the rule in a message.
@@ -208,7 +210,7 @@ type Match struct {
 	RuntimeHandler string
 }
 
-// Placement is the value of an annotation, or a rule's `use`. The zero value
+// Placement is the value of an annotation or a rule's `use`, but for its tuning. The zero value
 // of each field but Pool is its default.
 type Placement struct {
 	Pool   string

@@ -9,12 +9,13 @@ import (
 
 // readDefaults takes the options that say how CPUs and memory are aligned. The others say what a pod pays for.
 func readDefaults(v yamldoc.Value) Placement {
-	fields := v.Fields(placementKeys...)
+	fields := v.Fields(annotationKeys...)
 	for _, key := range []string{"pool", "cpus", "shared", "scope"} {
 		if field := fields[key]; field.Present() {
 			field.Failf("cannot be a pool's default; write it in the pod's annotation")
 		}
 	}
+	refuseKeys(fields, "is a key of the pool itself; move it out of defaults", tuningKeys...)
 	return readOptions(fields)
 }
 

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -25,10 +26,21 @@ func isName(text string) bool {
 	return text != "" && len(text) <= MaxNameLength && !strings.EqualFold(text, "null")
 }
 
+// CheckName returns an error unless text is a plain name, as a governor's must be.
+func CheckName(text string) error {
+	if !isName(text) {
+		return fmt.Errorf("%s is not a name; write %s", suggest.Quote(text), nameRule)
+	}
+	return nil
+}
+
 func readName(v yamldoc.Value) string {
 	text, ok := v.Scalar("a name")
-	if ok && !isName(text) {
-		v.Failf("%s is not a name; write %s", suggest.Quote(text), nameRule)
+	if !ok {
+		return ""
+	}
+	if err := CheckName(text); err != nil {
+		v.Failf("%v", err)
 		return ""
 	}
 	return text

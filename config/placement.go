@@ -41,21 +41,35 @@ func (k MemoryKinds) String() string {
 	return "[" + strings.Join(names, ", ") + "]"
 }
 
-// ParsePlacement reads an annotation's value: a pool's name, or a YAML map.
-// Whether the pools exist and suit the options is for Config.Validate to say.
+// An Annotation is the value of one of corral's annotations, or a rule's `use`.
+type Annotation struct {
+	Placement Placement
+	Tuning    TuningOptions
+}
+
+// ParseAnnotation reads a pool's name, or a YAML map.
+// Whether the pools exist and suit the options is for Config.ValidateAnnotation to say.
+func ParseAnnotation(value string) (Annotation, error) { return parseAnnotation(value, annotationKeys) }
+
+// ParsePlacement reads an annotation that has no tuning, as Placement.String writes it.
 func ParsePlacement(value string) (Placement, error) {
+	annotation, err := parseAnnotation(value, placementKeys)
+	return annotation.Placement, err
+}
+
+func parseAnnotation(value string, keys []string) (Annotation, error) {
 	if len(value) > MaxPlacementBytes {
-		return Placement{}, fmt.Errorf("the value is longer than %d bytes; write %s", MaxPlacementBytes, wantPlacement)
+		return Annotation{}, fmt.Errorf("the value is longer than %d bytes; write %s", MaxPlacementBytes, wantPlacement)
 	}
 	if name := strings.TrimSpace(value); isName(name) {
-		return Placement{Pool: name}, nil
+		return Annotation{Placement: Placement{Pool: name}}, nil
 	}
 	var report yamldoc.Report
-	placement := readAnnotation(&report, value)
+	annotation := readAnnotation(&report, value, keys)
 	if report.Problems == nil {
-		return placement, nil
+		return annotation, nil
 	}
-	return Placement{}, firstProblems(&report)
+	return Annotation{}, firstProblems(&report)
 }
 
 // firstProblems joins a few of a report's problems on one line.
@@ -68,10 +82,10 @@ func firstProblems(report *yamldoc.Report) error {
 	return errors.New(strings.Join(messages, "; also "))
 }
 
-func readAnnotation(report *yamldoc.Report, value string) Placement {
+func readAnnotation(report *yamldoc.Report, value string, keys []string) Annotation {
 	root := onlyDocument(report.Parse([]byte(value)))
 	if root.IsMap() {
-		return readPlacement(root)
+		return readAnnotationMap(root, keys)
 	}
 	name, _ := root.Scalar(wantPlacement)
 	switch {
@@ -81,7 +95,7 @@ func readAnnotation(report *yamldoc.Report, value string) Placement {
 	default:
 		report.Addf(0, "must be %s, not %s", wantPlacement, suggest.Quote(value))
 	}
-	return Placement{Pool: name}
+	return Annotation{Placement: Placement{Pool: name}}
 }
 
 // readOption returns the constant of an option's value. The first is the default.
@@ -93,13 +107,16 @@ func readOption[T ~uint8](v yamldoc.Value, names []string) T {
 	return T(at)
 }
 
-var placementKeys = []string{"pool", "cpus", "numa", "l3", "smt", "memory", "memoryKinds", "near", "shared", "scope"}
+var (
+	placementKeys  = []string{"pool", "cpus", "numa", "l3", "smt", "memory", "memoryKinds", "near", "shared", "scope"}
+	annotationKeys = slices.Concat(placementKeys, tuningKeys)
+)
 
 // sharedOptions are those that a container of a shared pool can have.
 var sharedOptions = []string{"numa", "near"}
 
-func readPlacement(v yamldoc.Value) Placement {
-	fields := v.Fields(placementKeys...)
+func readAnnotationMap(v yamldoc.Value, keys []string) Annotation {
+	fields := v.Fields(keys...)
 	p := readOptions(fields)
 	p.Pool = readName(fields["pool"])
 	p.CPUs = fields["cpus"].Int(1, bitset.Limit)
@@ -113,7 +130,7 @@ func readPlacement(v yamldoc.Value) Placement {
 		}
 		p.Pool = SharedPool
 	}
-	return p
+	return Annotation{Placement: p, Tuning: readTuning(fields)}
 }
 
 // readOptions reads those that a pool can have defaults for.

@@ -2,17 +2,13 @@ package config
 
 import (
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/corral-nri/corral/internal/base/bitset"
-	"github.com/corral-nri/corral/internal/base/suggest"
 	"github.com/corral-nri/corral/internal/base/yamldoc"
 )
 
 var (
-	tuningKeys    = []string{"isolate", "irqs", "maxWakeLatency", "governor", "rdtClass"}
-	exclusiveKeys = slices.Concat([]string{"maxPerNamespace", "hold", "dra"}, tuningKeys)
+	exclusiveKeys = slices.Concat([]string{"maxPerNamespace", "hold", "dra", "maxPriority"}, tuningKeys)
 	sizeKeys      = []string{"cpus", "count", "countPerNUMA", "near", "numaNodes"}
 	accessKeys    = []string{"namespaces", "disabled", "counted", "allowUnrequested"}
 	otherKeys     = []string{"min", "convert", "locality", "groupBy", "defaults", "allow"}
@@ -97,17 +93,12 @@ func (c *Config) readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 		MaxPerNamespace:  fields["maxPerNamespace"].Int(1, bitset.Limit),
 		HoldForPod:       readChoice(fields["hold"], "container", "pod") == "pod",
 		AllowUnrequested: fields["allowUnrequested"].Bool(),
-		Tuning: Tuning{
-			Isolate:        fields["isolate"].Bool(),
-			IRQsAway:       readChoice(fields["irqs"], "stay", "away") == "away",
-			MaxWakeLatency: readLatency(fields["maxWakeLatency"]),
-			Governor:       strings.ToLower(readName(fields["governor"])),
-			RDTClass:       readName(fields["rdtClass"]),
-		},
-		Locality: Locality(max(0, slices.Index(localityNames, readChoice(fields["locality"], localityNames...)))),
-		DRA:      fields["dra"].Bool(),
-		GroupBy:  readOption[Grouping](fields["groupBy"], groupingNames),
-		Line:     entry.Line,
+		Tuning:           readTuning(fields).Values,
+		MaxPriority:      fields["maxPriority"].Int(1, highestPriority),
+		Locality:         Locality(max(0, slices.Index(localityNames, readChoice(fields["locality"], localityNames...)))),
+		DRA:              fields["dra"].Bool(),
+		GroupBy:          readOption[Grouping](fields["groupBy"], groupingNames),
+		Line:             entry.Line,
 	}
 	if entry.IsMap() && !fields["type"].Present() {
 		entry.Failf("has no type; add type: shared, exclusive or reclaimed")
@@ -122,6 +113,7 @@ func (c *Config) readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
 	}
 	owners.assign(&pool, fields["cpus"])
 	checkKeysSuit(&pool, fields)
+	checkRealTimeKeys(&pool, fields)
 	c.checkClaimKeys(&pool, fields)
 	return pool
 }
@@ -188,18 +180,4 @@ func checkKeysSuit(pool *Pool, fields map[string]yamldoc.Value) {
 	} else if size > 0 && pool.Min > size {
 		fields["min"].Failf("is more than the pool's %d CPUs; lower it", size)
 	}
-}
-
-func readLatency(v yamldoc.Value) *time.Duration {
-	const want = "a duration from 0 to 1s in whole microseconds, such as 10us"
-	text, ok := v.Scalar(want)
-	if !ok {
-		return nil
-	}
-	latency, err := parseDuration(text)
-	inRange := latency >= 0 && latency <= time.Second
-	if err != nil || !inRange || latency%time.Microsecond != 0 {
-		v.Failf("must be %s, not %s", want, suggest.Quote(text))
-	}
-	return &latency
 }

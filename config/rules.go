@@ -16,15 +16,16 @@ func (c *Config) readRules(rules yamldoc.Value) {
 		if item.IsMap() && !use.Present() {
 			item.Failf("has no use; add use: and a pool's name")
 		}
-		rule.Use = readUse(use)
-		if rule.Use.Pool == "" {
+		annotation := readUse(use)
+		if annotation.Placement.Pool == "" {
 			continue
 		}
-		if err := c.Validate(rule.Use); err != nil {
+		if err := c.validateUse(annotation); err != nil {
 			use.Failf("%v", err)
 			continue
 		}
-		rule.Use = c.Canonical(rule.Use)
+		rule.Use = c.Canonical(annotation.Placement)
+		rule.Tuning = annotation.Tuning
 		for _, name := range []string{rule.Use.Pool, rule.Use.Shared} {
 			if pool := c.Pool(name); pool != nil && pool.Disabled {
 				use.Failf("the pool %q is disabled; name another, or remove the rule", name)
@@ -45,19 +46,32 @@ func (c *Config) readRuleName(v yamldoc.Value) string {
 }
 
 // readUse also takes an annotation's value that was pasted with its quotes.
-func readUse(v yamldoc.Value) Placement {
+func readUse(v yamldoc.Value) Annotation {
 	if v.IsMap() {
-		return readPlacement(v)
+		return readAnnotationMap(v, annotationKeys)
 	}
 	text, ok := v.Scalar(wantPlacement)
 	if !ok {
-		return Placement{}
+		return Annotation{}
 	}
-	placement, err := ParsePlacement(text)
+	annotation, err := ParseAnnotation(text)
 	if err != nil {
 		v.Failf("%v", err)
 	}
-	return placement
+	return annotation
+}
+
+// validateUse checks a rule's use. It is the operator's own word, so the pool's allow does not apply.
+func (c *Config) validateUse(use Annotation) error {
+	if err := c.ValidateAnnotation(use); err != nil {
+		return err
+	}
+	pool := c.Pool(use.Placement.Pool)
+	tuning := pool.Tuning.With(use.Tuning)
+	if err := pool.CheckScheduler(tuning.Scheduler); err != nil {
+		return err
+	}
+	return tuning.CheckSuits(use.Placement)
 }
 
 func readMatch(v yamldoc.Value) Match {

@@ -40,6 +40,32 @@ func (c *Config) Validate(p Placement) error {
 	return nil
 }
 
+// ValidateAnnotation is Validate, and also checks that only an exclusive pool is tuned.
+func (c *Config) ValidateAnnotation(a Annotation) error {
+	if err := c.Validate(a.Placement); err != nil {
+		return err
+	}
+	if pool := c.Pool(a.Placement.Pool); a.Tuning.Keys != 0 && pool.isOtherThan(Exclusive) {
+		return fmt.Errorf("tuning (%s) is only for an exclusive pool, and %q is a %s pool; "+
+			"write pool: exclusive, or remove it", a.Tuning.Keys, pool.Name, pool.Type)
+	}
+	return nil
+}
+
+// CheckSuits returns an error if t needs a container to stay on its own CPUs, and a placement gives it others.
+func (t Tuning) CheckSuits(p Placement) error {
+	switch {
+	case p.Shared == "":
+	case t.Scheduler.Policy.RealTime():
+		return fmt.Errorf("the policy %s would starve the containers of pool %q; remove the option shared",
+			t.Scheduler.Policy, p.Shared)
+	case t.Isolate:
+		return errors.New("a container in a partition can run on no other CPUs; " +
+			"remove the option shared, or else isolate and balance")
+	}
+	return nil
+}
+
 // validateShared checks the pool whose CPUs a container of an exclusive pool is to get as well.
 func (c *Config) validateShared(exclusive *Pool, name string) error {
 	shared := c.Pool(name)

@@ -5,9 +5,18 @@ import (
 
 	"github.com/containerd/nri/pkg/api"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/control"
 	"github.com/corral-nri/corral/internal/target"
 )
+
+var schedulerPolicies = map[config.SchedulerPolicy]api.LinuxSchedulerPolicy{
+	config.PolicyOther: api.LinuxSchedulerPolicy_SCHED_OTHER,
+	config.PolicyBatch: api.LinuxSchedulerPolicy_SCHED_BATCH,
+	config.PolicyIdle:  api.LinuxSchedulerPolicy_SCHED_IDLE,
+	config.PolicyFIFO:  api.LinuxSchedulerPolicy_SCHED_FIFO,
+	config.PolicyRR:    api.LinuxSchedulerPolicy_SCHED_RR,
+}
 
 func adjustmentOf(c *api.Container, created *control.Creation) *api.ContainerAdjustment {
 	adjust := &api.ContainerAdjustment{}
@@ -37,6 +46,12 @@ func adjustmentOf(c *api.Container, created *control.Creation) *api.ContainerAdj
 	}
 	if t.Tuning.RDTClass != "" {
 		adjust.SetLinuxRDTClass(t.Tuning.RDTClass)
+	}
+	if scheduler := t.Tuning.Scheduler; scheduler.Policy != "" {
+		adjust.SetLinuxScheduler(&api.LinuxScheduler{
+			Policy:   schedulerPolicies[scheduler.Policy],
+			Priority: int32(scheduler.Priority),
+		})
 	}
 	if t.Quota > 0 {
 		adjust.AddAnnotation(quotaAnnotation, strconv.FormatInt(t.Quota, 10))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/starter"
 	"github.com/corral-nri/corral/internal/target"
@@ -45,17 +46,35 @@ func (n *Node) TryCreate(pod *workload.LivePod, spec workload.LiveContainer, now
 	if err != nil {
 		return Launch{}, err
 	}
-	grant, err := n.allocator.Place(n.requestOf(c))
+	r := n.requestOf(c)
+	if err := n.checkRealTimeStays(c.sandbox, &r); err != nil {
+		return Launch{}, err
+	}
+	grant, err := n.allocator.Place(r)
 	if err != nil {
 		return Launch{}, err
 	}
 	c.pinsCPUs = pinsCPUs(&launch)
+	c.realTime = n.tuningOf(c, grant).Scheduler.Policy.RealTime()
 	n.add(c)
 	n.assign(c, grant, c.asks.Origin)
 	if c.origin.Kind != request.ByDefault {
 		n.notePlacement(c, grant)
 	}
-	return Launch{Variables: launch.Variables, Processes: launch.Pin(grant.CPUs(), n.Layout().Machine())}, nil
+	return n.launchOn(grant, &launch), nil
+}
+
+// launchOn fills a launch in with the CPUs that its container has got.
+func (n *Node) launchOn(grant *allocator.Grant, launch *request.Launch) Launch {
+	var shared bitset.Set
+	if pool := grant.Request().Shared; pool != "" {
+		shared = n.allocator.CPUsOf(pool)
+	}
+	machine := n.Layout().Machine()
+	return Launch{
+		Variables: launch.Environment(grant.CPUs(), shared, machine),
+		Processes: launch.Pin(grant.CPUs(), machine),
+	}
 }
 
 // newContainer returns a container that the node has yet to list.

@@ -105,9 +105,9 @@ func (l layer) cpusetBetweenContainers(p *placed.Pod) podCpuset {
 
 // podPartition returns the partition of a pod whose containers all run on one grant, if it is the pod's to be.
 func (l layer) podPartition(p *placed.Pod, members int) target.PartitionState {
-	for s, c := range p.All() {
+	for _, c := range p.All() {
 		if members > 1 || c.Grant.Request().Scope == allocator.PodScope || c.Grant.InSet() {
-			return l.partitionOf(s, c)
+			return l.partitionOf(c)
 		}
 	}
 	return ""

@@ -94,6 +94,7 @@ type container struct {
 	home        bitset.Set // the NUMA node that it is bound to in a shared pool
 	runtimeCPUs bitset.Set
 	pinsCPUs    bool // its processes are pinned to single CPUs of its grant
+	realTime    bool // it was created with a real-time policy
 
 	started, resetMems, staleQuota, mayHaveRecords bool
 }

@@ -35,6 +35,9 @@ func (n *Node) place(c *container, detail allocator.Detail) error {
 		return errPinned
 	}
 	r.Detail = detail
+	if err := n.checkRealTimeStays(c.sandbox, &r); err != nil {
+		return err
+	}
 	grant, err := n.allocator.Place(r)
 	if err != nil {
 		return err

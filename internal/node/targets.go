@@ -2,8 +2,8 @@ package node
 
 import (
 	"github.com/corral-nri/corral/allocator"
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/placed"
+	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/target"
 	"github.com/corral-nri/corral/internal/workload"
 )
@@ -92,28 +92,24 @@ func (l layer) containerTarget(s *placed.Sandbox, c *placed.Container, pod *podC
 	t.IdleSiblings = c.Grant.IdleSiblings()
 	t.Nodes = c.Grant.Nodes()
 	t.Unthrottled = s.Unthrottled(c)
-	t.Tuning = l.tuningOf(s, c)
+	t.Tuning = c.Tuning
+	if t.Tuning.Housekeeping {
+		t.Housekeeping = request.FirstCore(t.Own, l.Layout.Machine())
+	}
 	t.Records = []target.Record{recordOf(c.Grant)}
 	if pod.partition == "" && !sharesClaim(s, c) {
-		t.Partition = l.partitionOf(s, c)
+		t.Partition = l.partitionOf(c)
 	}
 	return t
 }
 
-// tuningOf returns the host tuning of a holder.
-func (l layer) tuningOf(s *placed.Sandbox, c *placed.Container) config.Tuning {
-	pool := l.Layout.Config().Pool(c.Pool())
-	if pool == nil || crioHook(&s.Pod, &c.Container) != "" {
-		return config.Tuning{}
-	}
-	return pool.Tuning
-}
-
 // partitionOf returns the kind of partition that a holder's CPUs should be, if any.
-func (l layer) partitionOf(s *placed.Sandbox, c *placed.Container) target.PartitionState {
+func (l layer) partitionOf(c *placed.Container) target.PartitionState {
 	switch {
-	case !l.tuningOf(s, c).Isolate || c.SharedPool() != "":
+	case !c.Tuning.Isolate || c.SharedPool() != "":
 		return ""
+	case c.Tuning.Unbalanced:
+		return target.PartitionIsolated
 	case c.Grant.CPUs().Intersects(l.Layout.Isolated()):
 		return target.PartitionIsolated // the kernel will not balance load on the CPUs of isolcpus
 	}

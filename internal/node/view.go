@@ -123,6 +123,7 @@ func (n *Node) viewOf(p *pod) *placed.Pod {
 	for i, s := range p.sandboxes {
 		view.Sandboxes[i] = n.viewOfSandbox(s)
 	}
+	shareTuning(view)
 	p.mayHaveRecords = p.mayHaveRecords || len(lastingRecords(view)) > 0
 	view.MayHaveRecords = p.mayHaveRecords
 	p.view = view
@@ -160,6 +161,7 @@ func (n *Node) viewOfContainer(c *container) placed.Container {
 		QoS:            &c.asks.QoS,
 		Grant:          grant,
 		Origin:         c.origin,
+		Tuning:         n.tuningOf(c, grant),
 		Waiting:        c.waiting,
 		RuntimeCPUs:    c.runtimeCPUs,
 		Started:        c.started,

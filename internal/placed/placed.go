@@ -51,6 +51,8 @@ type Container struct {
 	// Grant is nil for a container that a successor has replaced.
 	Grant  *allocator.Grant
 	Origin request.Origin // of its grant
+	// Tuning is that of its exclusive CPUs: its pool's, with what its pod or its rule lays over that.
+	Tuning config.Tuning
 	// Outlives means that its CPUs would be kept for its pod if it stopped.
 	Outlives  bool
 	Reclaimed bool // it is in a reclaimed pool

@@ -23,6 +23,8 @@ type Draft struct {
 	Placed bool
 	// Final means that the placement is settled, and that no later source may change it.
 	Final bool
+
+	tunings []askedTuning
 }
 
 // A Wish is what a container asks for in a dialect.

@@ -1,6 +1,8 @@
 package request
 
 import (
+	"slices"
+
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/starter"
@@ -21,6 +23,46 @@ type Variable struct {
 	Name, Value string
 	// IfUnset leaves a value of the pod's author alone.
 	IfUnset bool
+	// Lists stands for the Value of a variable whose CPUs have yet to be chosen.
+	Lists CPUList
+}
+
+// A CPUList is a part of a container's CPUs. The zero value is none.
+type CPUList uint8
+
+// The parts.
+const (
+	OwnCPUs CPUList = iota + 1
+	SharedCPUs
+	HousekeepingCPUs
+)
+
+// FirstCore returns those of some CPUs that are on one core with the lowest.
+func FirstCore(cpus bitset.Set, machine *topology.Machine) bitset.Set {
+	for lowest := range cpus.All() {
+		for _, core := range machine.Cores {
+			if core.Contains(lowest) {
+				return bitset.From(core).And(cpus)
+			}
+		}
+	}
+	return bitset.Set{}
+}
+
+// Environment returns the variables, now that a container has its own CPUs and those of a shared pool.
+func (l *Launch) Environment(own, shared bitset.Set, machine *topology.Machine) []Variable {
+	variables := slices.Clone(l.Variables)
+	for i := range variables {
+		switch v := &variables[i]; v.Lists {
+		case OwnCPUs:
+			v.Value = own.String()
+		case SharedCPUs:
+			v.Value = shared.String()
+		case HousekeepingCPUs:
+			v.Value = FirstCore(own, machine).String()
+		}
+	}
+	return variables
 }
 
 // Process is a process whose CPUs may have yet to be chosen.

@@ -39,6 +39,8 @@ type Resolved struct {
 	Request allocator.Request
 	Origin  Origin
 	QoS     QoS
+	// Tuning is its pool's, with what its pod or its rule may lay over that. nil stands for the pool's.
+	Tuning *config.Tuning
 	// Written is corral's own annotation, if it has one that parses, whether or not the pool file allows it.
 	Written *config.Placement
 	// ForPod means that its place may become that of the containers which come after it.

@@ -120,6 +120,9 @@ func (d *Draft) resolve() error {
 		return err
 	}
 	d.boundByPod()
+	if err := d.settleTuning(); err != nil {
+		return err
+	}
 	if d.Origin.Kind == ByDevices {
 		return nil
 	}

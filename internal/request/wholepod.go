@@ -65,6 +65,7 @@ func (r Resolver) ResolvePod(cfg *config.Config, pod *workload.Pod, node NodeFac
 	launches := r.ReadLaunches(cfg, pod)
 	results := make([]Result, len(pod.Containers))
 	var count headcount
+	var realTime realTimeGuard
 	sliced := 0 // by the containers that keep running
 	for i := range pod.Containers {
 		in.Container = &pod.Containers[i]
@@ -80,6 +81,9 @@ func (r Resolver) ResolvePod(cfg *config.Config, pod *workload.Pod, node NodeFac
 		}
 		if result.Err == nil {
 			result.Err = checkSlice(&result.Request, sliced)
+		}
+		if result.Err == nil {
+			result.Err = realTime.admit(cfg, &result.Resolved)
 		}
 		if result.Err == nil && !result.Request.Init {
 			sliced += result.Request.Slice

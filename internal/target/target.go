@@ -66,6 +66,8 @@ type Target struct {
 	Pool                     string
 	Own, IdleSiblings, Nodes bitset.Set // of an exclusive grant
 	Tuning                   config.Tuning
+	// Housekeeping is the part of Own that keeps its interrupts.
+	Housekeeping bitset.Set
 
 	// Records are the grants to write down on it: a container's own, or those that outlive a pod's containers.
 	Records []Record

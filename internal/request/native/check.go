@@ -29,7 +29,7 @@ func findUnpinned(resolver request.Resolver, cfg *config.Config, pod *workload.P
 		return nil
 	}
 	a := r.pod()
-	if a.err != nil || cfg.Validate(a.placement) != nil || !isExclusive(cfg, a.placement) {
+	if a.err != nil || cfg.ValidateAnnotation(a.Annotation) != nil || !isExclusive(cfg, a.Placement) {
 		return nil
 	}
 	in := request.Input{Config: cfg, Pod: resolver.Read(cfg, pod)}
@@ -49,7 +49,7 @@ func findUnpinned(resolver request.Resolver, cfg *config.Config, pod *workload.P
 		return nil
 	}
 	message := fmt.Sprintf("the annotation %s names the exclusive pool %q, but pins no container: %s",
-		PodKey, a.placement.Pool, whyUnpinned(pod, largest))
+		PodKey, a.Placement.Pool, whyUnpinned(pod, largest))
 	return []request.Finding{{Kind: request.Unmet, Key: PodKey, Message: message}}
 }
 

@@ -38,11 +38,11 @@ type reading struct {
 	spellings  bounded.Table
 }
 
-// An annotation is a placement that has been parsed, but not checked against a pool file.
+// An annotation has been parsed, but not checked against a pool file.
 type annotation struct {
-	origin    request.Origin
-	placement config.Placement
-	err       error
+	origin request.Origin
+	config.Annotation
+	err error
 }
 
 // unannotated serves every pod without annotations of corral's. Nothing writes to it.
@@ -120,6 +120,6 @@ func (r *reading) keyOf(name string) string {
 
 func parse(key, text string) *annotation {
 	a := &annotation{origin: request.Origin{Kind: request.ByPod, Text: "annotation " + key}}
-	a.placement, a.err = config.ParsePlacement(text)
+	a.Annotation, a.err = config.ParseAnnotation(text)
 	return a
 }

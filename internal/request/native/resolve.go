@@ -45,6 +45,7 @@ func applyUnannotated(d *request.Draft) error {
 	}
 	if rule := firstRule(d); rule != nil {
 		d.Origin = request.Origin{Kind: request.ByRule, Text: rule.String()}
+		d.AskTuning(d.Origin, rule.Tuning)
 		return place(d, rule.Use, cpuRequest(d.MilliCPU))
 	}
 	applyQoSClass(d)
@@ -63,17 +64,17 @@ func (r *reading) applyAnnotation(d *request.Draft) (applies bool, err error) {
 	blamed := a.blamedIn(d.Container)
 	err = a.err
 	if err == nil {
-		d.Written = &a.placement
-		err = d.Config.Validate(a.placement)
+		d.Written = &a.Placement
+		err = d.Config.ValidateAnnotation(a.Annotation)
 	}
 	if err == nil && !isPods {
-		err = r.checkOwnScope(d, a.placement)
+		err = r.checkOwnScope(d, a.Placement)
 	}
 	if err != nil {
 		d.Origin = a.origin
 		return false, fmt.Errorf("%s: %w", blamed.Text, err)
 	}
-	if a.placement.WholePod && d.Wish != nil {
+	if a.Placement.WholePod && d.Wish != nil {
 		d.Origin = a.origin
 		return false, request.Conflict(a.origin, d.Wish.Origin)
 	}
@@ -81,13 +82,14 @@ func (r *reading) applyAnnotation(d *request.Draft) (applies bool, err error) {
 	if d.Wish != nil && d.Wish.Type == config.Exclusive {
 		requested = cpuRequest(1000 * int64(d.Wish.Placement.CPUs))
 	}
-	if isPods && !a.placement.WholePod && !requested.isWhole() && isExclusive(d.Config, a.placement) {
+	if isPods && !a.Placement.WholePod && !requested.isWhole() && isExclusive(d.Config, a.Placement) {
 		return false, nil // such as a sidecar
 	}
-	pool := d.Config.Pool(a.placement.Pool)
+	pool := d.Config.Pool(a.Placement.Pool)
 	d.Origin = blamed
-	d.Forbid(a.origin, pool.CheckAllows(a.placement))
-	if err := place(d, d.Config.Canonical(a.placement), requested); err != nil {
+	d.Forbid(a.origin, pool.CheckAllows(a.Placement))
+	d.AskTuning(a.origin, a.Tuning)
+	if err := place(d, d.Config.Canonical(a.Placement), requested); err != nil {
 		// No other request would help in a pool that is closed.
 		if closed := pool.CheckOpenTo(d.Pod.Namespace); closed != nil {
 			return true, fmt.Errorf("%s: %w", blamed.Text, closed)

@@ -54,7 +54,7 @@ func stampPools(resolver request.Resolver, cfg *config.Config, pod *workload.Pod
 // blamedIn returns what a refusal names: the resource, if the annotation is what stampPools makes of it.
 func (a *annotation) blamedIn(c *workload.Container) request.Origin {
 	pools := poolsPaidFor(c)
-	if len(pools) != 1 || a.origin.Text != "annotation "+ContainerPrefix+c.Name || a.placement.String() != pools[0] {
+	if len(pools) != 1 || a.origin.Text != "annotation "+ContainerPrefix+c.Name || a.Placement.String() != pools[0] {
 		return a.origin
 	}
 	return request.Origin{Kind: request.ByPod, Text: "resource " + resourcePrefix + pools[0]}

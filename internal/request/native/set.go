@@ -55,7 +55,7 @@ func (r *reading) checkOwnScope(d *request.Draft, own config.Placement) error {
 // originOfSet names what would put a container in its pod's set, but for its own annotation, or returns "".
 func (r *reading) originOfSet(d *request.Draft) string {
 	if r.pod != nil {
-		if a := r.pod(); a.placement.WholePod {
+		if a := r.pod(); a.Placement.WholePod {
 			return a.origin.Text
 		}
 		return ""
