@@ -76,7 +76,11 @@ func (f FS) Levels(p workload.Cgroup, subgroup string) []string {
 	// The annotation that names the subgroup is shown even where the runtime ignores it.
 	for _, name := range []string{subgroup, "container"} {
 		child := path.Join(p.Dir, name)
-		if filepath.IsLocal(name) && child != p.Dir && exists(f.cpuset+child+"/"+CPUs) {
+		if !filepath.IsLocal(name) || child == p.Dir || !exists(f.cpuset+child+"/"+CPUs) {
+			continue
+		}
+		// crun leaves no thread in the scope. Where there is one, the child is the container's own.
+		if len(f.Threads(p.Dir)) == 0 {
 			return []string{p.Dir, child}
 		}
 	}

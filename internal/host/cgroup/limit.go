@@ -1,11 +1,7 @@
 package cgroup
 
 import (
-	"errors"
-	"io/fs"
 	"path"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/corral-nri/corral/internal/base/bitset"
 )
@@ -16,36 +12,16 @@ const limitAttribute = "user.corral.limit"
 
 // RecordedLimit returns the cpuset that a cgroup had before corral wrote one, if corral has.
 func (f FS) RecordedLimit(dir string) (limit bitset.Set, recorded bool) {
-	size, err := unix.Getxattr(f.cpuset+dir, limitAttribute, nil)
-	if err != nil || size == 0 {
-		return limit, err == nil
-	}
-	text := make([]byte, size)
-	size, err = unix.Getxattr(f.cpuset+dir, limitAttribute, text)
-	if err != nil {
-		return limit, false
-	}
-	limit, err = bitset.Parse(string(text[:size]))
-	return limit, err == nil
+	return f.listAttribute(dir, limitAttribute)
 }
 
 // RecordLimit keeps a cgroup's own cpuset, before corral writes one over it.
 func (f FS) RecordLimit(dir string, limit bitset.Set) error {
-	err := unix.Setxattr(f.cpuset+dir, limitAttribute, []byte(limit.String()), 0)
-	if err != nil {
-		return &fs.PathError{Op: "set " + limitAttribute + " on", Path: f.cpuset + dir, Err: err}
-	}
-	return nil
+	return f.setListAttribute(dir, limitAttribute, limit)
 }
 
 // ForgetLimit removes that record.
-func (f FS) ForgetLimit(dir string) error {
-	err := unix.Removexattr(f.cpuset+dir, limitAttribute)
-	if err != nil && !errors.Is(err, unix.ENODATA) {
-		return &fs.PathError{Op: "remove " + limitAttribute + " from", Path: f.cpuset + dir, Err: err}
-	}
-	return nil
-}
+func (f FS) ForgetLimit(dir string) error { return f.removeAttribute(dir, limitAttribute) }
 
 // Limits reads which CPUs pods may use. It reads each ancestor once, so it is for one pass.
 type Limits struct {

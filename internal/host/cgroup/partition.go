@@ -48,3 +48,23 @@ func (f FS) Siblings(dir string) (siblings []string) {
 	}
 	return siblings
 }
+
+// Make makes a cgroup of v2 with a cpuset, and its parent, unless they are there.
+func (f FS) Make(dir string) error {
+	if exists(f.cpuset + dir + "/" + CPUs) {
+		return nil
+	}
+	if err := os.MkdirAll(f.cpuset+dir, 0o755); err != nil {
+		return err
+	}
+	return kfile.Write(f.cpuset+path.Dir(dir)+"/cgroup.subtree_control", "+cpuset")
+}
+
+// Remove removes a cgroup of v2 that has no process and no child, if it is there.
+func (f FS) Remove(dir string) error {
+	err := os.Remove(f.cpuset + dir)
+	if kfile.Gone(err) {
+		return nil
+	}
+	return err
+}

@@ -43,6 +43,7 @@ type fileState struct {
 	cpus      []bitset.Set // the cpuset of each level, while it is moving or settled
 	failure   error        // of the last write
 	migrating bool         // the kernel is moving its memory
+	nested    bool         // it has made cgroups of its own, on cgroup v1
 	// ownNamespace means that it is corral's own cgroup, which corral cannot write.
 	ownNamespace bool
 	watched      []string

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/host/cgroup"
 	"github.com/corral-nri/corral/internal/host/kfile"
@@ -56,6 +58,7 @@ func (w *Writer) writeCPUs(e *entry, want bitset.Set, follows bool) (changed boo
 		if err != nil {
 			return false, err
 		}
+		f.nested = !w.fs.V2 && !w.fs.HasChildren(e.innermost(), 0)
 		if e.want.Started && f.cpus[0].Empty() {
 			e.unit.scopeCPUs = &bitset.Set{} // or systemd would have written them
 		}
@@ -71,7 +74,7 @@ func (w *Writer) writeCPUs(e *entry, want bitset.Set, follows bool) (changed boo
 			err = w.fs.Unpin(f.levels[write.level], w.online)
 			write.list = w.online
 		} else {
-			err = w.fs.SetList(f.levels[write.level], cgroup.CPUs, write.list)
+			err = w.setCPUs(f, f.levels[write.level], write.list)
 		}
 		if err != nil {
 			return changed, err
@@ -83,6 +86,18 @@ func (w *Writer) writeCPUs(e *entry, want bitset.Set, follows bool) (changed boo
 		f.echoUntil = time.Now().Add(echoDelay)
 	}
 	return changed, nil
+}
+
+// setCPUs takes one write, unless cgroup v1 has children below that stand in its way.
+func (w *Writer) setCPUs(f *fileState, dir string, cpus bitset.Set) error {
+	if !f.nested {
+		err := w.fs.SetList(dir, cgroup.CPUs, cpus)
+		if w.fs.V2 || !errors.Is(err, unix.EBUSY) {
+			return err
+		}
+		f.nested = true
+	}
+	return w.fs.SetListAboveChildren(dir, cgroup.CPUs, cpus)
 }
 
 // writeRecords writes a cgroup's grants down. Where that fails, as before Linux 5.7, the next corral goes by evidence.
@@ -122,7 +137,7 @@ func (w *Writer) writeMems(e *entry) (changed bool) {
 func (w *Writer) migrate(fs cgroup.FS, e *entry, levels []string, writes []listWrite) {
 	var err error
 	for _, write := range writes {
-		err = errors.Join(err, fs.SetList(levels[write.level], cgroup.Mems, write.list))
+		err = errors.Join(err, fs.SetListAboveChildren(levels[write.level], cgroup.Mems, write.list))
 	}
 	w.guard(func() { w.endMigration(e, err) })
 }

@@ -23,6 +23,7 @@ type partitions struct {
 	parents            map[string]struct{}
 	shrinkDue, growDue bool
 	retryAt            time.Time
+	grown              chan struct{} // closed after the next Grow; nil while nobody waits
 }
 
 func newPartitions() partitions {
@@ -47,14 +48,28 @@ func (p *partitions) note(e *entry) {
 func (w *Writer) wantedPartitions() partition.Wants {
 	p := &w.partitions
 	wants := partition.Wants{}
+	var idle bitset.Set
 	clear(p.parents)
 	for e := range p.roots {
 		p.parents[e.parent] = struct{}{}
 		if w.fs.V2 && w.find(e) && w.rival(e) == nil {
 			wants[e.want.Cgroup.Dir] = partition.Want{CPUs: e.want.Own, Kind: e.want.Partition}
+			idle = idle.Or(w.idleSiblings(e))
 		}
 	}
+	if !idle.Empty() {
+		wants[partition.Idle] = partition.Want{CPUs: idle, Kind: partition.IdleKind}
+	}
 	return wants
+}
+
+// idleSiblings returns those of a root's grant. A pod's are in its containers' targets.
+func (w *Writer) idleSiblings(root *entry) bitset.Set {
+	idle := root.want.IdleSiblings
+	for member := range w.children[root.want.Cgroup.Dir] {
+		idle = idle.Or(member.want.IdleSiblings)
+	}
+	return idle.Minus(root.want.Own)
 }
 
 // rival returns a sibling that is to list some of a root's CPUs, or nil.
@@ -98,6 +113,10 @@ func (w *Writer) growPartitions() {
 	if !p.retryAt.IsZero() {
 		wake.Signal(w.wake)
 	}
+	if p.grown != nil {
+		close(p.grown)
+		p.grown = nil
+	}
 }
 
 var errAskingSystemd = errors.New("systemd has yet to answer for the cgroups beside it")
@@ -140,18 +159,4 @@ func (w *Writer) storedCPUs(e *entry) (bitset.Set, error) {
 		w.units.add(e)
 	}
 	return stored, errAskingSystemd
-}
-
-// partitionProblem returns why the partition that should hold a container is not there, or nil.
-func (w *Writer) partitionProblem(e *entry) error {
-	for _, root := range []*entry{e, w.pod(e.parent)} {
-		if _, wanted := w.partitions.roots[root]; !wanted || !w.fs.V2 {
-			continue
-		}
-		if rival := w.rival(root); rival != nil {
-			return fmt.Errorf("the cgroup %s beside it runs on them too", path.Base(rival.want.Cgroup.Dir))
-		}
-		return w.partitions.keeper.Problem(root.want.Cgroup.Dir)
-	}
-	return nil
 }

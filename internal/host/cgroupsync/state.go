@@ -34,7 +34,7 @@ type ContainerState struct {
 
 	progress  progress
 	holds     bool
-	partition error // why it lacks the partition that it should have
+	partition string // a warning, if it lacks the partition that it should have
 }
 
 // progress is how far a container's cgroup has come towards its target.
@@ -98,7 +98,7 @@ func (w *Writer) stateOf(e *entry) ContainerState {
 	}
 	if w.mode != observing {
 		state.progress = w.progressOf(e)
-		state.partition = w.partitionProblem(e)
+		state.partition = w.partitionWarning(e)
 	}
 	return state
 }
@@ -129,9 +129,8 @@ func (c *ContainerState) Check() Check {
 		return Check{Current: c.current()}
 	}
 	var check Check
-	if c.partition != nil {
-		check.Warnings = append(check.Warnings,
-			"host processes can run on its CPUs, since it has no partition: "+c.partition.Error())
+	if c.partition != "" {
+		check.Warnings = append(check.Warnings, c.partition)
 	}
 	// A sandboxed runtime may make a cgroup, and run the container elsewhere.
 	if c.progress == unseen || c.progress == done && c.holds && c.fs.Empty(c.fs.Innermost(c.cgroup, c.subgroup)) {

@@ -50,6 +50,9 @@ func (w *Writer) UndoLeftovers() {
 			w.partitions.shrinkDue = true
 		}
 	}
+	if w.partitions.keeper.AdoptIdle(w.fs) {
+		w.partitions.shrinkDue = true
+	}
 	dirs := slices.Collect(maps.Keys(w.inherited.Quotas))
 	dirs = slices.AppendSeq(dirs, maps.Keys(w.inherited.Knobs))
 	dirs = slices.AppendSeq(dirs, maps.Keys(w.inherited.PodCPUs))

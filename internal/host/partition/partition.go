@@ -28,6 +28,8 @@ const (
 	retryAfter   = time.Second
 )
 
+var errNoExclusiveList = errors.New("this kernel has no cpuset.cpus.exclusive, which came with Linux 6.7")
+
 // Want is a partition to have.
 type Want struct {
 	CPUs bitset.Set
@@ -44,12 +46,30 @@ type Keeper struct {
 	// owned is corral's part of each cgroup's exclusive list. CRI-O may have a part too.
 	owned    map[string]bitset.Set
 	failures map[string]*failure
-	problems map[string]error
+	outcomes map[string]Outcome
+	hasIdle  bool // the cgroup Idle, or its parent, may be there
 }
 
-// A failure is the kernel's refusal of some CPUs.
+// An Outcome is how a wanted partition stood after the last Grow.
+type Outcome struct {
+	// CPUs and Kind are those of the valid partition, if there is one. It may be other than wanted.
+	CPUs bitset.Set
+	Kind target.PartitionState
+	// Problem is why it is not as wanted.
+	Problem error
+	// Retried means that the kernel gets another try.
+	Retried bool
+}
+
+// Covers reports whether some CPUs are in a valid partition of that kind.
+func (o Outcome) Covers(cpus bitset.Set, kind target.PartitionState) bool {
+	return o.Kind == kind && cpus.Within(o.CPUs)
+}
+
+// A failure is the kernel's refusal of a partition.
 type failure struct {
 	cpus     bitset.Set
+	kind     target.PartitionState
 	cause    error
 	attempts int
 	retryAt  time.Time
@@ -87,8 +107,8 @@ func (k *Keeper) Adopt(fs cgroup.FS, dir string) {
 // Cgroups lists the cgroups in whose exclusive list corral has a part.
 func (k *Keeper) Cgroups() []string { return slices.Sorted(maps.Keys(k.owned)) }
 
-// Problem returns why a wanted partition was not there after the last Grow.
-func (k *Keeper) Problem(dir string) error { return k.problems[dir] }
+// Outcome returns that of a root.
+func (k *Keeper) Outcome(dir string) Outcome { return k.outcomes[dir] }
 
 // lineage returns a cgroup's ancestors, the highest first, and then the cgroup.
 func lineage(dir string) (dirs []string) {
@@ -111,6 +131,10 @@ func (k *Keeper) Shrink(fs cgroup.FS, wants Wants) error {
 	for _, dir := range slices.Backward(k.Cgroups()) { // children first
 		_, isRoot := wants[dir]
 		failed = errors.Join(failed, k.narrow(fs, dir, wanted[dir], isRoot))
+	}
+	// One that is not yet dissolved must stay, or the host could lose its CPUs.
+	if _, inUse := k.owned[Idle]; k.hasIdle && !inUse && wanted[Idle].Empty() {
+		failed = errors.Join(failed, k.removeIdle(fs))
 	}
 	return failed
 }
@@ -148,32 +172,56 @@ func dissolve(fs cgroup.FS, dir string) error {
 // Grow makes the wanted partitions. It goes after every other cgroup has left
 // their CPUs. It returns when to call it again, or the zero time.
 func (k *Keeper) Grow(fs cgroup.FS, wants Wants, now time.Time) (retryAt time.Time) {
-	maps.DeleteFunc(k.failures, func(dir string, f *failure) bool { return !f.cpus.Equal(wants[dir].CPUs) })
-	k.problems = map[string]error{}
+	maps.DeleteFunc(k.failures, func(dir string, f *failure) bool {
+		return !f.cpus.Equal(wants[dir].CPUs) || f.kind != wants[dir].Kind
+	})
+	k.outcomes = map[string]Outcome{}
 	for _, dir := range slices.Sorted(maps.Keys(wants)) {
-		k.problems[dir] = k.grow(fs, dir, wants[dir], now)
+		want := wants[dir]
+		outcome := Outcome{CPUs: want.CPUs, Kind: want.Kind}
+		if err := k.grow(fs, dir, want, now); err != nil {
+			outcome = remains(fs, dir, err)
+		}
 		f := k.failures[dir]
 		if f != nil && f.attempts < mostAttempts && f.retryAt.After(now) {
 			retryAt = f.retryAt
+			outcome.Retried = true
 		}
+		k.outcomes[dir] = outcome
 	}
 	return retryAt
 }
 
+// remains returns what there is of a partition that could not be made as wanted.
+func remains(fs cgroup.FS, dir string, problem error) Outcome {
+	state, _ := fs.Partition(dir) // one that cannot be read is not valid
+	listed, err := fs.List(dir, cgroup.Exclusive)
+	if err != nil || !state.Valid() {
+		return Outcome{Problem: problem}
+	}
+	return Outcome{CPUs: listed, Kind: state, Problem: problem}
+}
+
 func (k *Keeper) grow(fs cgroup.FS, dir string, want Want, now time.Time) error {
+	if dir == Idle {
+		if err := k.makeIdle(fs); err != nil {
+			return err
+		}
+	}
 	listed, err := fs.List(dir, cgroup.Exclusive)
 	if kfile.Gone(err) {
-		return errors.New("this kernel has no cpuset.cpus.exclusive, which came with Linux 6.7")
+		return errNoExclusiveList
 	}
 	state, err := fs.Partition(dir)
+	hasCPUs := state.Valid() && listed.Equal(want.CPUs)
 	switch {
 	case err != nil:
 		return err
-	case state == want.Kind && listed.Equal(want.CPUs):
+	case hasCPUs && state == want.Kind:
 		return nil
 	case state != target.PartitionMember && !state.Valid():
 		return k.fail(fs, dir, want, fmt.Errorf("the kernel says %q", state), now)
-	case want.Hazard != nil:
+	case want.Hazard != nil && !hasCPUs: // a change of kind alone risks nothing more
 		return want.Hazard
 	}
 	f := k.failures[dir]
@@ -244,7 +292,7 @@ func (k *Keeper) fail(fs cgroup.FS, dir string, want Want, cause error, now time
 	}
 	f := k.failures[dir]
 	if f == nil {
-		f = &failure{cpus: want.CPUs}
+		f = &failure{cpus: want.CPUs, kind: want.Kind}
 		k.failures[dir] = f
 	}
 	f.cause = cause

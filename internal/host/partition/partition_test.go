@@ -57,7 +57,7 @@ func (h *host) growAt(now time.Time) time.Time { return h.Grow(h.fs, Wants{root:
 
 func (h *host) says(phrase string) {
 	h.t.Helper()
-	assert.Mentions(h.t, h.Problem(root), phrase)
+	assert.Mentions(h.t, h.Outcome(root).Problem, phrase)
 }
 
 func TestAPartitionComesAndGoesBesideAnothersExclusiveCPUs(t *testing.T) {
@@ -65,7 +65,7 @@ func TestAPartitionComesAndGoesBesideAnothersExclusiveCPUs(t *testing.T) {
 	h.write("/pod", cgroup.Exclusive, "6")
 	h.want.Kind = target.PartitionIsolated
 	h.growAt(time.Now())
-	assert.OK(h.t, h.Problem(root))
+	assert.OK(h.t, h.Outcome(root).Problem)
 	h.has(root, cgroup.PartitionFile, "isolated")
 	h.has("/pod", cgroup.Exclusive, "2-3,6")
 
