@@ -8,12 +8,20 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 	"k8s.io/utils/cpuset"
 
 	"github.com/corral-nri/corral/test/lab"
 )
 
-const isolatedPool = "pools: {exclusive: {type: exclusive, isolate: true}}"
+const (
+	isolatedPool   = "pools: {exclusive: {type: exclusive, isolate: true}}"
+	unbalancedPool = "pools: {exclusive: {type: exclusive, balance: false}}"
+
+	idleCgroup  = "/sys/fs/cgroup/corral-idle"
+	onePerCore  = "{pool: exclusive, smt: one-per-core}"
+	isolatedAll = "/sys/fs/cgroup/cpuset.cpus.isolated"
+)
 
 func (n *node) runIn(pod *lab.Pod, name string, size lab.Resources) app {
 	n.t.Helper()
@@ -37,6 +45,111 @@ func (n *node) eventuallyWarns(phrase string, a app) {
 	})
 }
 
+func (n *node) partition(a app) string { return n.read(n.file(a, "cpuset.cpus.partition")) }
+
+// widen asks for every CPU, of which the kernel gives a thread those that it may use.
+func widen(thread int) error {
+	var all unix.CPUSet
+	all.Fill()
+	return unix.SchedSetaffinity(thread, &all)
+}
+
+// forbidKernelWarnings fails the test if the kernel warns during it, as when its masks of partitions disagree.
+func (n *node) forbidKernelWarnings() {
+	const counter = "/sys/kernel/warn_count"
+	before := n.read(counter)
+	n.t.Cleanup(func() { require.Equal(n.t, before, n.read(counter), "the kernel's warnings") })
+}
+
+// eventuallyNothingIsIdle waits until the host has all its CPUs, and corral's own cgroup has gone.
+func (n *node) eventuallyNothingIsIdle() {
+	n.t.Helper()
+	n.eventually(func() error {
+		_, err := os.Stat(idleCgroup)
+		return errors.Join(n.unisolated(),
+			same(idleCgroup+" has gone", true, os.IsNotExist(err)),
+			same("the isolated CPUs", "", n.read(isolatedAll)))
+	})
+}
+
+func TestBalancingFollowsThePoolFile(t *testing.T) {
+	n := newNode(t, unbalancedPool)
+	n.forbidKernelWarnings()
+	db := n.run("db", "exclusive", wholeCPUs(4))
+	require.Equal(t, "isolated", n.partition(db), "as soon as it has started")
+	require.Equal(t, node1.String(), n.read(isolatedAll))
+
+	for _, step := range []struct{ pools, kind, unbalanced string }{
+		{isolatedPool, "root", ""},
+		{unbalancedPool, "isolated", node1.String()},
+	} {
+		n.ok(n.WriteFile(poolFile, []byte(step.pools)))
+		n.eventually(func() error { return same("its partition", step.kind, n.partition(db)) })
+		require.Equal(t, step.unbalanced, n.read(isolatedAll))
+		n.ok(same("the host's CPUs", node0, n.hostCPUs()))
+		n.requireOn(node1, db)
+	}
+	n.stop(db)
+	n.eventuallyNothingIsIdle()
+}
+
+func TestIdleSiblingsAreKeptFromTheHostAndFromTheContainer(t *testing.T) {
+	n := newNode(t, isolatedPool)
+	n.forbidKernelWarnings()
+	db := n.run("db", onePerCore, wholeCPUs(2))
+	n.ok(same("the host's CPUs as soon as it has started", node0, n.hostCPUs()))
+	require.Equal(t, "5,7", n.read(isolatedAll))
+	n.ok(widen(db.pid))
+	n.requireOn(cpuset.New(4, 6), db)
+	require.Empty(t, n.reported(db).Warnings)
+
+	// The kubelet's own cgroup may list every CPU, and would void a partition beside it.
+	stranger := "/sys/fs/cgroup/stranger"
+	n.ok(os.Mkdir(stranger, 0o755))
+	n.write(filepath.Join(stranger, "cpuset.cpus"), allCPUs.String())
+	effective := n.read(filepath.Join(stranger, "cpuset.cpus.effective"))
+	n.ok(os.Remove(stranger))
+	require.Equal(t, node0.String(), effective)
+	n.reload()
+	require.Equal(t, "isolated", n.read(idleCgroup+"/siblings/cpuset.cpus.partition"))
+
+	other := n.run("other", "exclusive", wholeCPUs(1))
+	n.eventuallyHostOn(reservedCPUs)
+	// Its sibling becomes its own, and then idle again.
+	n.ok(other.Update(t.Context(), wholeCPUs(2)))
+	n.eventuallyOn(cpuset.New(2, 3), other)
+	require.Equal(t, "5,7", n.read(isolatedAll))
+	n.ok(other.Update(t.Context(), wholeCPUs(1)))
+	n.eventuallySized(1, other)
+	n.eventuallyHostOn(reservedCPUs)
+
+	n.stop(other)
+	n.eventuallyHostOn(node0)
+	n.stop(db)
+	n.eventuallyNothingIsIdle()
+}
+
+func TestIdleSiblingsComeBackAfterACrash(t *testing.T) {
+	n := newNode(t, isolatedPool)
+	n.forbidKernelWarnings()
+	ends := n.run("ends", onePerCore, wholeCPUs(2))
+	stays := n.run("stays", onePerCore, wholeCPUs(1))
+	n.eventuallyHostOn(reservedCPUs)
+
+	n.killCorral()
+	n.ok(ends.Pod.Remove(t.Context()))
+	n.pods = []*lab.Pod{stays.Pod}
+	require.NoDirExists(t, filepath.Join("/sys/fs/cgroup", ends.Pod.Cgroup.Path()))
+	n.startCorral()
+	n.eventuallyHostOn(reservedCPUs.Union(node1))
+	require.Equal(t, "3", n.read(isolatedAll))
+
+	n.killCorral()
+	n.command("rm", "-rf", lab.StateDir)
+	n.command(n.Corral, "release")
+	n.eventuallyNothingIsIdle()
+}
+
 func TestPartitionHoldsBesideASidecarThatIsUpdatedWhileCorralIsDown(t *testing.T) {
 	n := newNode(t, isolatedPool)
 	pod := n.pod("db", "exclusive", lab.Resources{Request: 4100})
@@ -47,7 +160,7 @@ func TestPartitionHoldsBesideASidecarThatIsUpdatedWhileCorralIsDown(t *testing.T
 
 	n.ok(sidecar.Update(t.Context(), lab.Resources{Request: 200}))
 	n.reload()
-	require.Equal(t, "root", n.read(n.file(db, "cpuset.cpus.partition")))
+	require.Equal(t, "root", n.partition(db))
 	n.requireOn(node0, sidecar)
 	n.stop(db)
 	n.eventuallyHostOn(allCPUs)
@@ -101,7 +214,7 @@ func TestVoidPartitionIsDissolvedAndCostsTheHostNoCPU(t *testing.T) {
 	n.eventuallyWarns("it has no partition", db)
 	n.eventually(func() error {
 		return errors.Join(
-			same("its partition", "member", n.read(n.file(db, "cpuset.cpus.partition"))),
+			same("its partition", "member", n.partition(db)),
 			same("the host's CPUs", allCPUs, n.hostCPUs()))
 	})
 	n.ok(os.Remove(stranger))
