@@ -20,8 +20,12 @@ func (s *Source) signIn(cfg *config.Config, pod *workload.Pod) string {
 
 // describeOff tells that a key of a pod is in a dialect that is off.
 func (s *Source) describeOff(key string) string {
-	return fmt.Sprintf("%s has no effect, because the pool file's dialects leave out %s; use corral's own annotations",
-		key, s.Dialect)
+	effect := "no effect"
+	if s.Runtime != "" {
+		effect += " unless the runtime is " + s.Runtime
+	}
+	return fmt.Sprintf("%s has %s, because the pool file's dialects leave out %s; use corral's own annotations",
+		key, effect, s.Dialect)
 }
 
 // FirstAnnotation returns the first of some keys that a pod has, or "".

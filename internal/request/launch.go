@@ -39,11 +39,10 @@ const (
 
 // FirstCore returns those of some CPUs that are on one core with the lowest.
 func FirstCore(cpus bitset.Set, machine *topology.Machine) bitset.Set {
-	for lowest := range cpus.All() {
-		for _, core := range machine.Cores {
-			if core.Contains(lowest) {
-				return bitset.From(core).And(cpus)
-			}
+	lowest := cpus.First()
+	for _, core := range machine.Cores {
+		if core.Contains(lowest) {
+			return bitset.From(core).And(cpus)
 		}
 	}
 	return bitset.Set{}

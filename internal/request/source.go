@@ -26,6 +26,8 @@ type Source struct {
 	Dialect config.Dialect
 	// Sign returns a key by which a pod speaks the dialect, or "".
 	Sign func(*config.Config, *workload.Pod) string
+	// Runtime names one that acts on the dialect by itself, if any does.
+	Runtime string
 
 	// Read parses what a pod says. It returns nil for a pod that can never concern the source.
 	// The Reading must hold for any later pool file. An error refuses all of the pod's containers.

@@ -4,10 +4,10 @@ package all
 import (
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/cpupooler"
-	"github.com/corral-nri/corral/internal/request/crio"
 	"github.com/corral-nri/corral/internal/request/katalyst"
 	"github.com/corral-nri/corral/internal/request/koordinator"
 	"github.com/corral-nri/corral/internal/request/native"
+	"github.com/corral-nri/corral/internal/request/openshift"
 	"github.com/corral-nri/corral/internal/request/planned"
 	"github.com/corral-nri/corral/internal/request/volcano"
 )
@@ -19,6 +19,7 @@ var Sources = request.Resolver{
 	cpupooler.Source,
 	native.Source,
 	volcano.Source,
-	crio.Source,
+	openshift.Hooks,
+	openshift.Source,
 	planned.Source,
 }

@@ -9,14 +9,15 @@ import (
 
 func TestHook(t *testing.T) {
 	pod := Read(map[string]string{
-		quotaKey:                   "disable",
-		irqKey + "/poller":         "housekeeping",
-		cStatesKey + "/poller":     "disable",
-		irqKey + "/mixed":          "true",
+		QuotaKey:                   "disable",
+		IRQKey + "/poller":         "housekeeping",
+		IRQKey + "/mixed":          "true",
 		SharedKey + "/mixed":       "enable",
-		loadBalancingKey + "/idle": "enable",
+		LoadBalancingKey + "/idle": "enable",
+		QuotaKey + "/exempt":       "enable",
+		CStatesKey + "/exempt":     "disable", // CRI-O reads it only for a whole pod
 	})
-	for container, want := range map[string]string{"poller": irqKey, "mixed": SharedKey, "idle": quotaKey} {
+	for container, want := range map[string]string{"poller": IRQKey, "mixed": SharedKey, "idle": QuotaKey, "exempt": ""} {
 		assert.Equal(t, container, pod.Hook(container, true, 2000), want)
 	}
 	assert.Equal(t, "not Guaranteed", pod.Hook("poller", false, 2000), "")
@@ -25,7 +26,13 @@ func TestHook(t *testing.T) {
 }
 
 func TestPodThatTunesNothing(t *testing.T) {
-	pod := Read(map[string]string{quotaKey: "enable", governorKey: "", workloadPrefix + "management": "{}"})
+	pod := Read(map[string]string{
+		QuotaKey:                      "enable",
+		LoadBalancingKey:              "housekeeping",
+		GovernorKey:                   "",
+		SharedKey:                     "enable",
+		workloadPrefix + "management": "{}",
+	})
 	assert.Equal(t, "the pod", pod, Pod{Partitioned: true})
 	assert.Equal(t, "it tunes", pod.Tunes(), false)
 }
@@ -33,7 +40,7 @@ func TestPodThatTunesNothing(t *testing.T) {
 func TestNothingIsKeptPastTheLimit(t *testing.T) {
 	annotations := map[string]string{}
 	for i := range MaxContainerKeys {
-		annotations[fmt.Sprint(governorKey, "/c", i)] = "performance"
+		annotations[fmt.Sprint(QuotaKey, "/c", i)] = "disable"
 	}
 	assert.Equal(t, "it is past the limit", Read(annotations).PastLimit, false)
 	annotations[SharedKey+"/app"] = "enable"
