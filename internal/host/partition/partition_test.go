@@ -107,3 +107,38 @@ func TestOneThatKeepsTurningVoidIsDissolvedAndGivenUp(t *testing.T) {
 	h.has(root, cgroup.PartitionFile, "member")
 	h.says("not exclusive")
 }
+
+func TestTheKindChangesInPlaceEvenWhereNoNewPartitionIsSafe(t *testing.T) {
+	h := newHost(t)
+	h.growAt(time.Now())
+	h.want.Kind = target.PartitionIsolated
+	h.want.Hazard = errors.New("systemd has yet to answer")
+	h.growAt(time.Now())
+	assert.OK(t, h.Outcome(root).Problem)
+	h.has(root, cgroup.PartitionFile, "isolated")
+}
+
+func TestAKindThatTheKernelRefusesIsNotHeldAgainstTheOther(t *testing.T) {
+	h := newHost(t)
+	now := time.Now()
+	h.want.Kind = target.PartitionIsolated
+	h.write(root, cgroup.PartitionFile, "isolated invalid (partition config conflicts with housekeeping setup)")
+	h.growAt(now)
+	assert.Equal(t, "it is tried again", h.Outcome(root).Retried, true)
+
+	h.want.Kind = target.PartitionRoot
+	h.growAt(now)
+	h.has(root, cgroup.PartitionFile, "root")
+}
+
+func TestOneThatCannotGrowStillCoversWhatItHad(t *testing.T) {
+	h := newHost(t)
+	h.growAt(time.Now())
+	had := h.want.CPUs
+	h.want.CPUs = bitset.Of(2, 3, 4)
+	h.write(sibling, cgroup.CPUs, "4")
+	h.growAt(time.Now())
+	outcome := h.Outcome(root)
+	covered := []bool{outcome.Covers(had, h.want.Kind), outcome.Covers(h.want.CPUs, h.want.Kind)}
+	assert.Equal(t, "it covers the old CPUs, and the new", covered, []bool{true, false})
+}
