@@ -113,3 +113,14 @@ func (p *Pool) CheckScheduler(s Scheduler) error {
 	return fmt.Errorf("pool %q permits real-time priorities up to %d, not %d; lower it, or raise the pool's maxPriority",
 		p.Name, ceiling, s.Priority)
 }
+
+// AllowedTuning returns the tuning keys that the pool's allow lists.
+func (p *Pool) AllowedTuning() TuningKeys {
+	var keys TuningKeys
+	for bit, name := range tuningKeys {
+		if slices.Contains(p.Allow, name) {
+			keys |= 1 << bit
+		}
+	}
+	return keys
+}

@@ -50,12 +50,12 @@ func TestNamespacesMatchByPatternAndStaySecret(t *testing.T) {
 	assert.Equal(t, "the refusal", pool.CheckOpenTo("web").Error(), want)
 }
 
-func TestAllowCoversEveryOption(t *testing.T) {
+func TestAllowCoversEveryOptionOfAPlacement(t *testing.T) {
 	options := map[string]string{
 		"cpus": "1", "numa": "spread", "l3": "exclusive", "smt": "any", "memory": "any",
 		"memoryKinds": "hbm", "near": "eth0", "shared": "shared", "scope": "pod",
 	}
-	for _, option := range allowKeys {
+	for _, option := range placementKeys[1:] {
 		asked, err := ParsePlacement("{pool: a, " + option + ": " + options[option] + "}")
 		assert.OK(t, err)
 		assert.OK(t, (&Pool{}).CheckAllows(asked), (&Pool{Allow: []string{option}}).CheckAllows(asked))

@@ -42,10 +42,10 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 			t.Errorf("%q: the parser says %v", file, problems)
 		}
 	}
-	for _, file := range goodFiles {
+	for _, file := range slices.Concat(goodFiles, goodTuning) {
 		check(file, true)
 	}
-	for _, bad := range malformedFiles {
+	for _, bad := range slices.Concat(malformedFiles, malformedTuning) {
 		check(bad.file, false)
 	}
 }
@@ -56,7 +56,7 @@ func TestSchemaHasEveryPoolKeyAndOptionValue(t *testing.T) {
 	assert.Equal(t, "the keys of a pool", keys, slices.Sorted(slices.Values(poolKeys)))
 
 	options := definitions["options"].Properties
-	assert.Equal(t, "the options", slices.Sorted(maps.Keys(options)), slices.Sorted(slices.Values(placementKeys)))
+	assert.Equal(t, "the options", slices.Sorted(maps.Keys(options)), slices.Sorted(slices.Values(annotationKeys)))
 	for schema, want := range map[*jsonschema.Schema][]string{
 		options["numa"]:           numaNames,
 		options["l3"]:             l3Names,
@@ -64,6 +64,7 @@ func TestSchemaHasEveryPoolKeyAndOptionValue(t *testing.T) {
 		options["memory"]:         memoryNames,
 		options["scope"]:          scopeNames,
 		definitions["memoryKind"]: kindNames,
+		definitions["tuningName"]: tuningKeys,
 	} {
 		var got []string
 		for _, value := range schema.Enum {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/placed"
@@ -129,6 +130,10 @@ func (w *world) describe(t target.Target, waiting error) string {
 	add(t.Trimmed, "trimmed")
 	add(t.LeftAlone, "left-alone")
 	add(t.Partition != "", "partition=%s", t.Partition)
+	tuned := t.Tuning.Differences(config.Tuning{}) &^ config.KeyIsolate // which shows as a partition
+	add(tuned != 0, "tuned(%s)", tuned)
+	add(t.Tuning.Governor != "", "governor=%s", t.Tuning.Governor)
+	add(t.Tuning.Scheduler.Priority > 0, "priority=%d", t.Tuning.Scheduler.Priority)
 	for _, r := range t.Records {
 		add(true, "record(%s %s %s)", r.Holder, r.Container, r.CPUs)
 	}

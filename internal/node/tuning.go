@@ -10,6 +10,9 @@ import (
 	"github.com/corral-nri/corral/internal/request"
 )
 
+var errRealTime = errors.New(
+	"its threads have a real-time policy, so it cannot move to a shared pool in place; restart it at the new size")
+
 // tuningOf returns the tuning of a container on a grant, which may be nil, under the pool file in force.
 func (n *Node) tuningOf(c *container, grant *allocator.Grant) config.Tuning {
 	if grant == nil || !grant.Exclusive() {
@@ -25,16 +28,9 @@ func (n *Node) tuningOf(c *container, grant *allocator.Grant) config.Tuning {
 		tuning = *c.asks.Tuning
 	}
 	if crioHook(&c.sandbox.Pod, &c.Container) != "" {
-		return besideCRIO(tuning)
+		return request.BesideCRIO(tuning)
 	}
 	return tuning
-}
-
-// besideCRIO returns the part of a tuning for which CRI-O has no hook.
-func besideCRIO(t config.Tuning) config.Tuning {
-	rest := config.Tuning{KernelWorkAway: t.KernelWorkAway, RDTClass: t.RDTClass, Scheduler: t.Scheduler}
-	rest.Required = t.Required && rest != config.Tuning{}
-	return rest
 }
 
 // shareTuning gives all the containers on a pod's own CPUs one tuning of those CPUs: the quietest.
@@ -77,6 +73,3 @@ func (n *Node) checkRealTimeStays(s *sandbox, r *allocator.Request) error {
 	}
 	return nil
 }
-
-var errRealTime = errors.New(
-	"its threads have a real-time policy, so it cannot move to a shared pool in place; restart it at the new size")

@@ -186,6 +186,7 @@ func (w *world) create(s step) error {
 	c.Reported = first.CPUs
 	c.EnvCPUs = first.Own
 	c.EnvPool = first.Pool
+	c.PlacedByCorral = true
 	if s.has("unconfirmed") {
 		return nil
 	}

@@ -1,12 +1,9 @@
 package request
 
 import (
-	"cmp"
 	"fmt"
 
-	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
-	"github.com/corral-nri/corral/internal/base/suggest"
 )
 
 // askedTuning is the tuning that one origin gives a container.
@@ -37,6 +34,7 @@ func (d *Draft) WantTuning(origin Origin, options config.TuningOptions) {
 func (d *Draft) settleTuning() error {
 	pool := d.Config.Pool(d.Request.Pool)
 	tuning := pool.Tuning
+	withoutDialects := tuning
 	for i, asked := range d.tunings {
 		if err := asked.checkAgreesWith(d.tunings[:i]); err != nil {
 			return err
@@ -50,7 +48,11 @@ func (d *Draft) settleTuning() error {
 			}
 		}
 		tuning = tuning.With(permitted)
+		if !asked.byDialect {
+			withoutDialects = withoutDialects.With(permitted)
+		}
 	}
+	d.Forbid(d.Origin, d.checkBesideCRIO(withoutDialects))
 	d.Forbid(d.Origin, tuning.CheckSuits(d.Request.Placement))
 	// One that only shares the rest of its pod's set moves to a shared pool when no rest is left.
 	if d.Request.OwnCPUs() == 0 && tuning.Scheduler.Policy.RealTime() {
@@ -60,6 +62,29 @@ func (d *Draft) settleTuning() error {
 		d.Tuning = new(tuning)
 	}
 	return nil
+}
+
+// crioKeys are those that corral leaves to CRI-O, for a container on which any of CRI-O's hooks acts.
+const crioKeys = config.CPUKeys &^ config.KeyKernelWork
+
+// BesideCRIO returns the part of a tuning that stays corral's where CRI-O's hooks act.
+func BesideCRIO(t config.Tuning) config.Tuning {
+	rest := t.With(config.TuningOptions{Keys: crioKeys})
+	if rest == (config.Tuning{Required: true}) {
+		return config.Tuning{}
+	}
+	return rest
+}
+
+// checkBesideCRIO keeps one of CRI-O's annotations from voiding tuning that is required.
+func (d *Draft) checkBesideCRIO(t config.Tuning) error {
+	hook := d.Pod.CRIO.Hook(d.Container.Name, d.Pod.QoS == config.Guaranteed, d.MilliCPU)
+	voided := crioKeys & t.Differences(config.Tuning{})
+	if hook == "" || !t.Required || voided == 0 {
+		return nil
+	}
+	return fmt.Errorf("it has requireTuning, and corral cannot set %s where CRI-O acts on %s; "+
+		"remove that annotation, or use another pool", voided, hook)
 }
 
 // checkAgreesWith refuses a pod that gives a key two values. A rule gives way to the pod.
@@ -85,40 +110,4 @@ func (a *askedTuning) checkPermitted(pool *config.Pool, key config.TuningKeys) e
 		return pool.CheckScheduler(a.options.Values.Scheduler)
 	}
 	return nil
-}
-
-// realTimeGuard follows the containers of a pod's spec, to refuse the one that a node would refuse for
-// taking the last CPUs of a real-time container that has only its pod's figure.
-type realTimeGuard struct {
-	container string // the first such one
-	podCPUs   int
-	taken     int // by the containers that have requests of their own
-}
-
-func (g *realTimeGuard) admit(cfg *config.Config, resolved *Resolved) error {
-	r := &resolved.Request
-	if !resolved.Exclusive() || r.Scope == allocator.PodScope {
-		return nil
-	}
-	if r.Scope == allocator.PodBudgetScope || r.Scope == allocator.PodSetScope && r.PodMilliCPU > 0 {
-		tuning := cmp.Or(resolved.Tuning, &cfg.Pool(r.Pool).Tuning)
-		if g.container == "" && !r.Init && g.taken < r.CPUs && tuning.Scheduler.Policy.RealTime() {
-			g.container = r.Container
-			g.podCPUs = r.CPUs
-		}
-		return nil
-	}
-	if g.container != "" && g.taken+r.OwnCPUs() >= g.podCPUs {
-		return StrandsRealTime(g.container)
-	}
-	if !r.Init {
-		g.taken += r.OwnCPUs()
-	}
-	return nil
-}
-
-// StrandsRealTime is the error of a container that would take the last of a real-time sibling's CPUs.
-func StrandsRealTime(sibling string) error {
-	return fmt.Errorf("it would leave none of its pod's CPUs to %s, which has a real-time policy; "+
-		"give that container a CPU request of its own", suggest.Quote(sibling))
 }

@@ -23,6 +23,7 @@ var seeds = []struct{ key, value string }{
 	{katalyst.LevelKey, katalyst.Dedicated},
 	{native.ContainerPrefix + "app", "rt"},
 	{native.ProcessesPrefix + "app", "[{command: [a], cpus: 1}, {command: [b]}]"},
+	{native.PodKey, "{pool: rt, balance: false, governor: performance, scheduler: {policy: fifo, priority: 5}}"},
 	{request.DedicatedKey, `{"cpus":1,"init":["sidecar"]}`},
 	{request.PlanKey, `{"app":"3,19"}`},
 	{memoryEnhancementKey, wholeNodes},

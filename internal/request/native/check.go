@@ -14,6 +14,7 @@ func checkPod(resolver request.Resolver, cfg *config.Config, pod *workload.Pod) 
 	return slices.Concat(
 		findStrays(pod),
 		findUnpinned(resolver, cfg, pod),
+		findOverruledTuning(resolver, cfg, pod),
 		findIdleUnits(resolver, cfg, pod),
 		findBatchServices(resolver, cfg, pod),
 		findUnconverted(resolver, cfg, pod),
