@@ -638,7 +638,7 @@ webhooks:
         expression: >-
           request.?subResource.orValue("") == "resize" && object.spec != oldObject.spec || object.metadata.?labels != oldObject.metadata.?labels ||
           [[object, oldObject], [oldObject, object]].exists(pods, ["annotations", "labels"].exists(field,
-          pods[0].metadata[?field].orValue({}).exists(k, ["nokia.k8s.io/","katalyst.kubewharf.io/","resource.katalyst.kubewharf.io/","koordinator.sh/","scheduling.koordinator.sh/resource-spec","scheduling.koordinator.sh/numa-topology-spec","kubernetes.io/batch-","volcano.sh/numa-topology-policy"].exists(p, k.lowerAscii().startsWith(p)) &&
+          pods[0].metadata[?field].orValue({}).exists(k, ["nokia.k8s.io/","katalyst.kubewharf.io/","resource.katalyst.kubewharf.io/","koordinator.sh/","scheduling.koordinator.sh/resource-spec","scheduling.koordinator.sh/numa-topology-spec","kubernetes.io/batch-","cpu-load-balancing.crio.io","cpu-quota.crio.io","irq-load-balancing.crio.io","cpu-c-states.crio.io","cpu-freq-governor.crio.io","cpu-shared.crio.io","volcano.sh/numa-topology-policy"].exists(p, k.lowerAscii().startsWith(p)) &&
           k != "nokia.k8s.io/cpusets-configured" && pods[1].metadata[?field][?k] != pods[0].metadata[?field][?k])))
   # The pools must stay mendable while the webhook is down.
   - name: pools.corral.nri.io

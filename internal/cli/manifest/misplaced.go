@@ -9,10 +9,11 @@ import (
 	"github.com/corral-nri/corral/internal/base/yamldoc"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/volcano"
+	"github.com/corral-nri/corral/internal/workload/crio"
 )
 
 // placingPrefixes start the annotations and labels that ask for CPUs, which count only on a pod.
-var placingPrefixes = []string{
+var placingPrefixes = append([]string{
 	request.Domain + "/",
 	volcano.PolicyKey,
 	"nokia.k8s.io/cpus",
@@ -20,7 +21,7 @@ var placingPrefixes = []string{
 	"scheduling.koordinator.sh/resource-spec",
 	"scheduling.koordinator.sh/numa-topology-spec",
 	"katalyst.kubewharf.io/qos_level",
-}
+}, crio.Keys...)
 
 // A misplacement is a key that has no effect where it is.
 type misplacement struct {

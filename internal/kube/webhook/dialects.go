@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/corral-nri/corral/internal/request/katalyst"
 	"github.com/corral-nri/corral/internal/request/koordinator"
 	"github.com/corral-nri/corral/internal/request/volcano"
+	"github.com/corral-nri/corral/internal/workload/crio"
 )
 
 // These are the rules of Koordinator's and Katalyst's own webhooks. They need what no node sees,
@@ -34,6 +36,10 @@ func (p *Policy) checkSameClass(before, pod *corev1.Pod) error {
 	if otherPolicy && p.speaks(config.Volcano) {
 		return errors.New("the annotation " + volcano.PolicyKey + " is read when a pod starts, and cannot change; " +
 			fixByNewPod)
+	}
+	if p.speaks(config.OpenShift) &&
+		!slices.Equal(crio.Read(before.Annotations).Settings, crio.Read(pod.Annotations).Settings) {
+		return errors.New("the *.crio.io annotations are read when a pod starts, and cannot change; " + fixByNewPod)
 	}
 	return nil
 }

@@ -132,6 +132,17 @@ func TestDialectsKeyIsFixedOnlyWhereItIsOn(t *testing.T) {
 	assert.OK(t, off.ValidateUpdate(before, after))
 }
 
+func TestOpenShiftsAnnotationsAreFixedOnlyWhereItIsOn(t *testing.T) {
+	before := &corev1.Pod{}
+	after := &corev1.Pod{}
+	after.Annotations = map[string]string{"cpu-quota.crio.io": "disable"}
+	on := policy(t, map[string]string{"pools.yaml": "dialects: [openshift]"})
+	assert.Mentions(t, on.ValidateUpdate(before, after), "crio.io", "cannot change")
+	assert.OK(t, on.ValidateUpdate(after, after.DeepCopy()))
+	off := policy(t, map[string]string{"pools.yaml": "pools: {}"})
+	assert.OK(t, off.ValidateUpdate(before, after))
+}
+
 func TestResizeCannotUnpin(t *testing.T) {
 	p := policy(t, map[string]string{"pools.yaml": pinnedByLabel})
 	for _, metadata := range []string{inExclusive, labelled} {

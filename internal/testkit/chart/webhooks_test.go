@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/corral-nri/corral/internal/testkit/assert"
+	"github.com/corral-nri/corral/internal/workload/crio"
 )
 
 func TestOnlyListedDialectsWaitForTheWebhook(t *testing.T) {
@@ -23,6 +24,16 @@ func TestOnlyListedDialectsWaitForTheWebhook(t *testing.T) {
 		objects := render(t, values)
 		mutating := get[admissionv1.MutatingWebhookConfiguration](t, objects, "MutatingWebhookConfiguration/corral")
 		assert.Equal(t, values, strings.Contains(mutating.Webhooks[0].MatchConditions[1].Expression, volcano), want)
+	}
+}
+
+func TestOpenShiftsAnnotationsWaitForTheWebhookOnceListed(t *testing.T) {
+	for values, want := range map[string]bool{"": false, "pools: {a.yaml: {dialects: [openshift]}}": true} {
+		objects := render(t, values)
+		mutating := get[admissionv1.MutatingWebhookConfiguration](t, objects, "MutatingWebhookConfiguration/corral")
+		for _, key := range crio.Keys {
+			assert.Equal(t, key, strings.Contains(mutating.Webhooks[0].MatchConditions[1].Expression, key), want)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@
 cpu-pooler: [nokia.k8s.io/]
 katalyst: [katalyst.kubewharf.io/, resource.katalyst.kubewharf.io/]
 koordinator: [koordinator.sh/, scheduling.koordinator.sh/resource-spec, scheduling.koordinator.sh/numa-topology-spec, kubernetes.io/batch-]
+openshift: [cpu-load-balancing.crio.io, cpu-quota.crio.io, irq-load-balancing.crio.io, cpu-c-states.crio.io, cpu-freq-governor.crio.io, cpu-shared.crio.io]
 volcano: [volcano.sh/numa-topology-policy]
 {{- end }}
 
