@@ -72,6 +72,12 @@ func (l *Lab) RunOCI(ctx context.Context, args ...string) (string, error) {
 	return l.Run(ctx, l.OCIRuntime, append(flags, args...)...)
 }
 
+// RuntimeLog returns what the runtime has logged so far.
+func (l *Lab) RuntimeLog() (string, error) {
+	log, err := os.ReadFile(l.Path(runtimeLog))
+	return string(log), err
+}
+
 // Snippets lists the config files that the runtime reads after the lab's own.
 func (o Options) Snippets() []string {
 	return slices.DeleteFunc([]string{o.NRISnippet, o.ExtraSnippet}, func(path string) bool { return path == "" })
