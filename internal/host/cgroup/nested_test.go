@@ -20,10 +20,11 @@ func lists(t *testing.T, f FS, dirs ...string) (texts []string) {
 	return texts
 }
 
-func move(t *testing.T, f FS, dir, to string) {
+// move gives the container /c a new cpuset.
+func move(t *testing.T, f FS, to string) {
 	t.Helper()
 	list, err := bitset.Parse(to)
-	assert.OK(t, err, f.SetListAboveChildren(dir, CPUs, list))
+	assert.OK(t, err, f.SetListAboveChildren("/c", CPUs, list))
 }
 
 func TestChildrenOnV1GetWhatV2WouldMakeOfThem(t *testing.T) {
@@ -41,7 +42,7 @@ func TestChildrenOnV1GetWhatV2WouldMakeOfThem(t *testing.T) {
 		{"4-5", "4-5", "4-5", "4-5", ""},
 		{"0-9", "0-7", "7", "2", ""},
 	} {
-		move(t, f, "/c", want[0])
+		move(t, f, want[0])
 		assert.Equal(t, fmt.Sprint(dirs), lists(t, f, dirs...), want)
 	}
 	for _, dir := range dirs {
@@ -52,15 +53,15 @@ func TestChildrenOnV1GetWhatV2WouldMakeOfThem(t *testing.T) {
 
 func TestAChildOnV1KeepsAListThatItsContainerHasWrittenSince(t *testing.T) {
 	f := tree(t, map[string]string{"cpuset/c/cpuset.cpus": "0-7", "cpuset/c/own/cpuset.cpus": "7"})
-	move(t, f, "/c", "0-3")
+	move(t, f, "0-3")
 	assert.OK(t, kfile.Write(f.CpusetDir("/c/own/"+CPUs), "3"))
-	move(t, f, "/c", "0-7")
+	move(t, f, "0-7")
 	assert.Equal(t, "the child", lists(t, f, "/c/own"), []string{"3"})
 }
 
 func TestChildrenOnV2AreNeverWritten(t *testing.T) {
 	f := tree(t, map[string]string{"c/cpuset.cpus": "0-7", "c/own/cpuset.cpus": "7"})
-	move(t, f, "/c", "0-3")
+	move(t, f, "0-3")
 	assert.Equal(t, "the lists", lists(t, f, "/c", "/c/own"), []string{"0-3", "7"})
 }
 
