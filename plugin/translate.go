@@ -88,6 +88,7 @@ func containerOf(c *api.Container) workload.LiveContainer {
 		Subgroup:       c.GetAnnotations()[crunSubgroupAnnotation],
 		SpecCPUs:       list(resources.GetCpu().GetCpus()),
 		SpecMems:       list(resources.GetCpu().GetMems()),
+		SpecRealTime:   c.GetLinux().GetScheduler().GetPriority() > 0,
 		PlacedByCorral: placedByCorral(c),
 		ShowsHugepages: len(resources.GetHugepageLimits()) > 0,
 		HookDevices:    mayHaveHookDevices(c),

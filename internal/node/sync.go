@@ -260,7 +260,7 @@ func (n *Node) adopt(a *adoptee) bool {
 		a.resetMems = true // in case those nodes cannot hold it, and the grant is not bound
 	}
 	a.pinsCPUs = n.wasPinned(a, grant)
-	a.realTime = a.PlacedByCorral && n.tuningOf(a.container, grant).Scheduler.Policy.RealTime()
+	a.realTime = a.SpecRealTime
 	if v.Resized {
 		n.wait(a.container, errUnplaced)
 	}

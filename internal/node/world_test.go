@@ -186,7 +186,7 @@ func (w *world) create(s step) error {
 	c.Reported = first.CPUs
 	c.EnvCPUs = first.Own
 	c.EnvPool = first.Pool
-	c.PlacedByCorral = true
+	c.SpecRealTime = first.Tuning.Scheduler.Policy.RealTime()
 	if s.has("unconfirmed") {
 		return nil
 	}

@@ -39,6 +39,8 @@ type LiveContainer struct {
 	SpecCPUs, SpecMems bitset.Set // the cpuset in its spec
 	// PlacedByCorral is what its environment says. That only ever keeps corral in charge of it.
 	PlacedByCorral bool
+	// SpecRealTime means that its spec has a real-time policy.
+	SpecRealTime bool
 	// HookDevices means that a hook may have opened devices to it behind the back
 	// of the runtime, which takes them away again with any update.
 	HookDevices bool

@@ -152,6 +152,7 @@ func (c *Container) message() *api.Container {
 	for _, name := range c.CDIDevices {
 		m.CDIDevices = append(m.CDIDevices, &api.CDIDevice{Name: name})
 	}
+	m.Linux.Scheduler = c.Adjustment.GetLinux().GetScheduler()
 	resources := m.Linux.Resources
 	for size, limit := range c.Hugepages {
 		resources.HugepageLimits = append(resources.HugepageLimits, &api.HugepageLimit{PageSize: size, Limit: limit})
