@@ -15,10 +15,10 @@ func chooseCores(m *topology.Machine, lendable bitset.Set, count int) bitset.Set
 	if count == 0 || count >= lendable.Len() {
 		return lendable
 	}
-	groups := coresByPlace(m, lendable)
+	byPlace := coresByPlace(m, lendable)
 	var chosen bitset.Set
-	for turn := range groups[0] {
-		for _, cores := range groups {
+	for turn := range byPlace[0] {
+		for _, cores := range byPlace {
 			if turn >= len(cores) {
 				break
 			}
@@ -31,10 +31,10 @@ func chooseCores(m *topology.Machine, lendable bitset.Set, count int) bitset.Set
 	return chosen
 }
 
-// coresByPlace groups the lendable part of each core by NUMA node and socket, the largest group first.
+// coresByPlace lists the lendable part of each core by NUMA node and socket, the longest list first.
 func coresByPlace(m *topology.Machine, lendable bitset.Set) [][]bitset.Set {
 	type place struct{ node, socket int }
-	var groups [][]bitset.Set
+	var byPlace [][]bitset.Set
 	index := map[place]int{}
 	for _, threads := range m.Cores {
 		core := bitset.From(threads).And(lendable)
@@ -47,11 +47,11 @@ func coresByPlace(m *topology.Machine, lendable bitset.Set) [][]bitset.Set {
 			socket: slices.IndexFunc(m.Sockets, func(socket cpuset.CPUSet) bool { return socket.Contains(cpu) }),
 		}
 		if _, known := index[at]; !known {
-			index[at] = len(groups)
-			groups = append(groups, nil)
+			index[at] = len(byPlace)
+			byPlace = append(byPlace, nil)
 		}
-		groups[index[at]] = append(groups[index[at]], core)
+		byPlace[index[at]] = append(byPlace[index[at]], core)
 	}
-	slices.SortStableFunc(groups, func(a, b []bitset.Set) int { return len(b) - len(a) })
-	return groups
+	slices.SortStableFunc(byPlace, func(a, b []bitset.Set) int { return len(b) - len(a) })
+	return byPlace
 }

@@ -101,6 +101,7 @@ func (s *State) noteLeaving(in *Input, now time.Time) {
 	s.evicting.leavingSince = since
 }
 
+// noteDepartures counts the nominated pods that have gone or are leaving as evicted, and pauses their triggers.
 func (s *State) noteDepartures(in *Input, nominated []Eviction, now time.Time) {
 	for _, e := range nominated {
 		if facts := in.Facts.Pod(e.PodUID); facts != nil && !facts.Leaving {
@@ -142,7 +143,8 @@ var (
 	}
 )
 
-// ranked puts first those that were nominated, or a change of order would take more victims than are needed.
+// ranked returns the candidates that a shortage does not spare, in an order. Those that were nominated come first,
+// or a change of order would take more victims than are needed.
 func (r *round) ranked(short shortage, order func(a, b candidate) int) []candidate {
 	liable := slices.DeleteFunc(slices.Clone(r.candidates), short.spares)
 	return slices.SortedFunc(slices.Values(liable), func(a, b candidate) int {

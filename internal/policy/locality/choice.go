@@ -140,8 +140,11 @@ func (c *choice) fewest(missing int, eligible func(*option) bool) (count, smalle
 
 // findIdle adds domains until the span has some CPUs' worth of idle time, or no other domain has any to speak of.
 func (c *choice) findIdle(idle float64) {
-	for found := true; found && c.idle() < idle; {
-		found = c.takeBest(byPlace, hasRoom)
+	for c.idle() < idle {
+		found := c.takeBest(byPlace, hasRoom)
+		if !found {
+			return
+		}
 	}
 }
 

@@ -25,9 +25,11 @@ type Span struct {
 
 // A pace counts the steps that a pod has spent in a condition.
 type pace struct {
-	blind, calm, crowded int
-	narrowed             bool // by its last change
-	regrets              int
+	blind    int  // without a measurement
+	calm     int  // since it was last started, resized, widened or tried for narrowing
+	crowded  int  // on a crowded span
+	narrowed bool // by its last change
+	regrets  int  // narrowings in a row that a widening soon undid
 }
 
 // A Reason says why a pod has its span.

@@ -9,8 +9,8 @@ import (
 	"github.com/corral-nri/corral/internal/base/bitset"
 )
 
-// A round is one step's view of the machine.
-type round struct {
+// A step is one period's view of the machine.
+type step struct {
 	sample   *Sample
 	busy     loads      // as measured
 	expected loads      // with the pods' usual use, and the changes so far
@@ -18,7 +18,7 @@ type round struct {
 	counts   Counts
 }
 
-// A member is a pod in a round.
+// A member is a pod in a step.
 type member struct {
 	*Pod
 	span Span
@@ -32,7 +32,7 @@ func (m *member) load() load { return load{use: max(m.use, m.span.mean), pods: 1
 // A pod that the samples lack for a few steps in a row gets all that it is allowed.
 func Step(s State, pods []Pod, sample *Sample) State {
 	spans := make(map[string]Span, len(pods))
-	r := round{sample: sample, counts: s.Counts}
+	st := step{sample: sample, counts: s.Counts}
 	members := make([]member, 0, len(pods))
 	for i := range pods {
 		pod := &pods[i]
@@ -41,15 +41,15 @@ func Step(s State, pods []Pod, sample *Sample) State {
 		if measured && len(sample.Busy) > 0 && !pod.Allowed.Empty() {
 			members = append(members, member{Pod: pod, span: span, cpus: span.CPUs(pod), use: inCPUs(use)})
 		} else {
-			spans[pod.UID] = r.unmeasured(span)
+			spans[pod.UID] = st.unmeasured(span)
 		}
 	}
-	r.weigh(members)
+	st.weigh(members)
 	for _, m := range busiestFirst(members) {
-		r.follow(m)
+		st.follow(m)
 		spans[m.UID] = m.span
 	}
-	return State{Spans: spans, Counts: r.counts}
+	return State{Spans: spans, Counts: st.counts}
 }
 
 // busiestFirst is the order in which the fewest changes relieve a domain.
@@ -67,7 +67,7 @@ func busiestFirst(members []member) []*member {
 	return order
 }
 
-func (r *round) unmeasured(s Span) Span {
+func (st *step) unmeasured(s Span) Span {
 	s.pace = pace{blind: s.blind + 1}
 	s.Use = 0
 	s.Waiting = 0
@@ -75,7 +75,7 @@ func (r *round) unmeasured(s Span) Span {
 		return s
 	}
 	if !s.Wide() {
-		r.counts.Widened++
+		st.counts.Widened++
 	}
 	s.domains = bitset.Set{}
 	s.Reason = Unmeasured
@@ -83,58 +83,58 @@ func (r *round) unmeasured(s Span) Span {
 }
 
 // weigh works out the load on each CPU.
-func (r *round) weigh(members []member) {
+func (st *step) weigh(members []member) {
 	size := 0
 	for i := range members {
 		size = max(size, members[i].Grid.size)
 	}
-	r.busy = make(loads, size)
-	if !r.sample.Filled.Empty() {
+	st.busy = make(loads, size)
+	if !st.sample.Filled.Empty() {
 		for i := range members {
-			r.busy.spread(members[i].cpus, load{use: members[i].use})
+			st.busy.spread(members[i].cpus, load{use: members[i].use})
 		}
 	}
-	for cpu := range r.busy {
-		if !r.sample.Filled.Has(cpu) {
-			r.busy[cpu].use = r.sample.Busy[cpu]
+	for cpu := range st.busy {
+		if !st.sample.Filled.Has(cpu) {
+			st.busy[cpu].use = st.sample.Busy[cpu]
 		}
 	}
-	r.expected = slices.Clone(r.busy)
+	st.expected = slices.Clone(st.busy)
 	for i := range members {
 		m := &members[i]
-		r.expected.spread(m.cpus, load{use: m.load().use - m.use, pods: 1})
+		st.expected.spread(m.cpus, load{use: m.load().use - m.use, pods: 1})
 	}
 }
 
 // follow makes at most one change to a pod's span.
-func (r *round) follow(m *member) {
+func (st *step) follow(m *member) {
 	s := &m.span
 	own := m.load()
-	r.observe(m)
+	st.observe(m)
 	var change func(*member) bitset.Set
 	switch {
-	case m.cpus.Len() < m.Allowed.Len() && (r.waits(m) || m.cpus.Len() < s.size):
-		change = r.widen
+	case m.cpus.Len() < m.Allowed.Len() && (st.waits(m) || m.cpus.Len() < s.size):
+		change = st.widen
 	case s.calm >= calmSteps<<s.regrets && m.Grid.Count(m.cpus) > 1:
-		change = r.narrow
+		change = st.narrow
 	case s.crowded > 0 && s.crowded%crowdedSteps == 0 && !m.cpus.Equal(m.Allowed):
-		change = r.move
+		change = st.move
 	default:
 		s.confine(m.Pod, m.cpus)
 		return
 	}
-	r.expected.spread(m.cpus, load{use: -own.use, pods: -own.pods})
+	st.expected.spread(m.cpus, load{use: -own.use, pods: -own.pods})
 	cpus := change(m)
-	r.expected.spread(cpus, own)
+	st.expected.spread(cpus, own)
 	s.confine(m.Pod, cpus)
 }
 
 // observe takes a sample into a pod's span.
-func (r *round) observe(m *member) {
+func (st *step) observe(m *member) {
 	s := &m.span
-	s.Use = r.sample.Use[m.UID]
-	s.Waiting = r.sample.Waiting[m.UID]
-	r.counts.Waited += time.Duration(s.Waiting * float64(Period))
+	s.Use = st.sample.Use[m.UID]
+	s.Waiting = st.sample.Waiting[m.UID]
+	st.counts.Waited += time.Duration(s.Waiting * float64(Period))
 	if s.Reason == Unmeasured {
 		s.Reason = Widened
 	}
@@ -151,39 +151,39 @@ func (r *round) observe(m *member) {
 	}
 	s.size = max(wanted, m.requestedCPUs())
 	s.crowded++
-	if r.busy.on(m.cpus).use < crowdedShare*float64(m.cpus.Len()) {
+	if st.busy.on(m.cpus).use < crowdedShare*float64(m.cpus.Len()) {
 		s.crowded = 0
 	}
 }
 
 // waiting returns what the kernel says of a pod, unless the pod may have waited for its quota.
-func (r *round) waiting(m *member) (share float64, known bool) {
+func (st *step) waiting(m *member) (share float64, known bool) {
 	if m.Limit > 0 && m.use >= fullShare*inCPUs(m.Limit) {
 		return 0, false
 	}
-	share, known = r.sample.Waiting[m.UID]
+	share, known = st.sample.Waiting[m.UID]
 	return share, known
 }
 
 // waits reports whether the pod lacks CPU time that more CPUs could give it.
-func (r *round) waits(m *member) bool {
-	waiting, known := r.waiting(m)
+func (st *step) waits(m *member) bool {
+	waiting, known := st.waiting(m)
 	if known && (waiting >= longWait || waiting < shortWait) {
 		return waiting >= longWait
 	}
-	return r.busy.on(m.cpus).use >= fullShare*float64(m.cpus.Len()) && !m.cpus.Within(r.relieved)
+	return st.busy.on(m.cpus).use >= fullShare*float64(m.cpus.Len()) && !m.cpus.Within(st.relieved)
 }
 
 // widen adds idle domains. How much the pod lacks cannot be measured, so it looks for a multiple of its use.
-func (r *round) widen(m *member) bitset.Set {
+func (st *step) widen(m *member) bitset.Set {
 	s := &m.span
-	c := newChoice(m.Pod, m.Allowed, r.expected)
+	c := newChoice(m.Pod, m.Allowed, st.expected)
 	c.keep(m.cpus)
-	if r.waits(m) {
+	if st.waits(m) {
 		found := c.takeBest(byPlace, hasRoom)
 		if found {
 			c.findIdle(growth * m.use)
-			r.relieved = r.relieved.Or(m.cpus)
+			st.relieved = st.relieved.Or(m.cpus)
 		} else if m.use < inCPUs(m.Request) {
 			// No CPU idles, but its weight wins it more time on more of them.
 			c.takeBest(byPlace, anyOption)
@@ -196,23 +196,23 @@ func (r *round) widen(m *member) bitset.Set {
 	s.pace = pace{regrets: s.regrets}
 	if !c.cpus.Equal(m.cpus) {
 		s.Reason = Widened
-		r.counts.Widened++
+		st.counts.Widened++
 	}
 	return c.cpus
 }
 
 // narrow keeps those of the pod's domains that hold its peak with room to spare.
-func (r *round) narrow(m *member) bitset.Set {
+func (st *step) narrow(m *member) bitset.Set {
 	s := &m.span
 	s.calm = 0
 	if s.narrowed {
 		s.regrets = 0
 	}
 	s.narrowed = false
-	if waiting, _ := r.waiting(m); waiting >= longWait {
+	if waiting, _ := st.waiting(m); waiting >= longWait {
 		return m.cpus
 	}
-	c := newChoice(m.Pod, m.cpus, r.expected)
+	c := newChoice(m.Pod, m.cpus, st.expected)
 	c.stayBy(s.home)
 	c.hold(s.size)
 	for len(c.options) > 0 && c.use+s.peak > roomyShare*float64(c.cpus.Len()) {
@@ -222,35 +222,40 @@ func (r *round) narrow(m *member) bitset.Set {
 		s.Reason = Narrowed
 		s.narrowed = true
 		s.home = c.cpus
-		r.counts.Narrowed++
+		st.counts.Narrowed++
 	}
 	return c.cpus
 }
 
 // move trades the pod's most crowded domain for one that has room for the pod's part of the work there.
-func (r *round) move(m *member) bitset.Set {
+func (st *step) move(m *member) bitset.Set {
 	s := &m.span
-	held := newChoice(m.Pod, m.cpus, r.expected).options
+	held := newChoice(m.Pod, m.cpus, st.expected).options
 	if len(held) == 0 {
 		return m.cpus
 	}
 	worst := slices.MaxFunc(held, func(a, b option) int { return cmp.Compare(a.rank, b.rank) })
 	part := m.load().use * float64(worst.size) / float64(m.cpus.Len())
 	if worst.use+part < crowdedShare*float64(worst.size) {
-		return m.cpus // others have left in this round
+		return m.cpus // others have left in this step
 	}
-	c := newChoice(m.Pod, m.Allowed.Minus(worst.cpus), r.expected)
+	c := newChoice(m.Pod, m.Allowed.Minus(worst.cpus), st.expected)
 	c.stayBy(m.cpus)
 	c.keep(m.cpus)
 	missing := s.size - c.cpus.Len()
 	suits := func(o *option) bool {
 		return o.size >= missing && o.use+part <= roomyShare*float64(o.size) && (o.near || !worst.near)
 	}
+	movedInNode := c.takeBest(byPlace, func(o *option) bool { return o.node == worst.node && suits(o) })
+	movedAcross := false
+	if !movedInNode && s.crowded >= leaveNodeSteps {
+		movedAcross = c.takeBest(byPlace, suits)
+	}
 	switch {
-	case c.takeBest(byPlace, func(o *option) bool { return o.node == worst.node && suits(o) }):
-		r.counts.MovedInNode++
-	case s.crowded >= leaveNodeSteps && c.takeBest(byPlace, suits):
-		r.counts.MovedAcrossNodes++
+	case movedInNode:
+		st.counts.MovedInNode++
+	case movedAcross:
+		st.counts.MovedAcrossNodes++
 	default:
 		return m.cpus
 	}
