@@ -116,7 +116,7 @@ func (a *agent) watch(ctx context.Context) {
 		Changed: func(_, _ *corev1.Node) { a.loops.Wake() },
 	})
 	a.pods = a.api.Pods("").Mirror(ctx, client.Watch[*corev1.Pod]{
-		Fields:  "spec.nodeName=" + a.Node,
+		Fields:  client.OnNode(a.Node),
 		Trim:    trimPod,
 		Changed: func(_, _ *corev1.Pod) { a.loops.Wake() },
 	})

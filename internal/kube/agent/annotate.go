@@ -10,6 +10,7 @@ import (
 	"github.com/corral-nri/corral/internal/request/cpupooler"
 )
 
+// annotateNode tells the webhook how many threads the node's cores have.
 func (a *agent) annotateNode(ctx context.Context) error {
 	node := a.node()
 	report := a.report.Load()

@@ -10,6 +10,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/corral-nri/corral/internal/kube/agent/dra"
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/run"
 	"github.com/corral-nri/corral/internal/status"
@@ -112,7 +113,7 @@ func (k *driverKeeper) publish(ctx context.Context, node *corev1.Node, devices [
 	if isNews && devices != nil {
 		k.told = now
 		k.agent.post(notice{
-			about:    aboutNode(node),
+			about:    client.AboutNode(node),
 			warning:  true,
 			reason:   claimsNotServed,
 			message:  "corral offers no CPUs to claims: " + obstacle.Error(),

@@ -9,6 +9,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"crypto/sha256"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/status"
 )
 
@@ -49,7 +55,7 @@ func (r *recorder) reconcile(ctx context.Context) error {
 	standing := notices(report, node)
 	if a.poolsMissing() {
 		standing = append(standing, notice{
-			about:   aboutNode(node),
+			about:   client.AboutNode(node),
 			warning: true,
 			reason:  poolsMissing,
 			message: fmt.Sprintf("There is no ConfigMap %s; corral keeps the pools that it has, if any", a.Pools),
@@ -59,13 +65,6 @@ func (r *recorder) reconcile(ctx context.Context) error {
 		standing = append(standing, ignoredResizes(a.pods.All(), why)...)
 	}
 	return r.recordNew(ctx, standing)
-}
-
-func (a *agent) poolsMissing() bool {
-	if a.pools == nil || !a.pools.Synced() {
-		return false
-	}
-	return a.pools.Get(a.Pools.Namespace, a.Pools.Name) == nil
 }
 
 func (r *recorder) emptyOutbox(ctx context.Context) error {
@@ -113,4 +112,33 @@ func (r *recorder) record(ctx context.Context, n notice) error {
 // isRejection reports whether the API server would give the same write the same answer again.
 func isRejection(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err)
+}
+
+func (n notice) event(host string) *corev1.Event {
+	now := metav1.Now()
+	e := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: n.eventName(), Namespace: n.about.Namespace},
+		InvolvedObject: n.about,
+		Type:           corev1.EventTypeNormal,
+		Reason:         string(n.reason),
+		Message:        fmt.Sprintf("%.*s", longestMessage, n.message),
+		Source:         corev1.EventSource{Component: "corral", Host: host},
+		Count:          1,
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+	}
+	if n.warning {
+		e.Type = corev1.EventTypeWarning
+	}
+	if e.Namespace == "" {
+		e.Namespace = metav1.NamespaceDefault
+	}
+	return e
+}
+
+// eventName goes by the content, so that an agent that restarts repeats nothing.
+func (n notice) eventName() string {
+	subject := strings.TrimRight(fmt.Sprintf("%.200s", n.about.Name), ".-")
+	digest := sha256.Sum256(fmt.Append(nil, n))
+	return fmt.Sprintf("%s.%.8x", subject, digest)
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/request/koordinator"
 )
 
@@ -43,15 +44,21 @@ func (a *agent) koordinator(node *corev1.Node) (koordinator.Node, bool) {
 	return settings, true
 }
 
-// tellIgnored needs slo.mu held.
+// tellIgnored warns of the settings that corral passes over, when those change. It needs slo.mu held.
 func (a *agent) tellIgnored(node *corev1.Node, notes string) {
 	if notes != "" && notes != a.slo.ignored {
-		a.post(notice{about: aboutNode(node), warning: true, reason: sloIgnored, message: "Koordinator's settings: " + notes})
+		a.post(notice{
+			about:   client.AboutNode(node),
+			warning: true,
+			reason:  sloIgnored,
+			message: "Koordinator's settings: " + notes,
+		})
 	}
 	a.slo.ignored = notes
 }
 
-// tellMissing needs slo.mu held. A pool file with its own settings may need no ConfigMap, so it gets no warning.
+// tellMissing says once that there is no ConfigMap. That is no warning where the pool file has its own settings, and
+// none was ever read. It needs slo.mu held.
 func (a *agent) tellMissing(node *corev1.Node) {
 	const words = "There is no ConfigMap %s, so corral has only the pool file's colocation and the last settings that " +
 		"it has read. If Koordinator's is elsewhere, as in koordinator-system, set colocation.koordinatorConfigMap"
@@ -61,7 +68,7 @@ func (a *agent) tellMissing(node *corev1.Node) {
 	}
 	a.slo.missing = true
 	a.post(notice{
-		about:    aboutNode(node),
+		about:    client.AboutNode(node),
 		warning:  a.slo.version != "" || a.slo.pools.read(report.Config.File).Colocation.Line == 0,
 		reason:   sloMissing,
 		message:  fmt.Sprintf(words, a.Koordinator),
@@ -69,7 +76,7 @@ func (a *agent) tellMissing(node *corev1.Node) {
 	})
 }
 
-// updateSLO needs slo.mu held.
+// updateSLO takes in a new version of the ConfigMap, and warns of its bad parts. It needs slo.mu held.
 func (a *agent) updateSLO(node *corev1.Node) {
 	configMap := a.sloMap.Get(a.Koordinator.Namespace, a.Koordinator.Name)
 	if configMap == nil {
@@ -85,7 +92,7 @@ func (a *agent) updateSLO(node *corev1.Node) {
 	a.slo.version = configMap.ResourceVersion
 	for _, r := range rejections {
 		a.post(notice{
-			about:    aboutNode(node),
+			about:    client.AboutNode(node),
 			warning:  true,
 			reason:   reason(r.Reason),
 			message:  fmt.Sprintf("corral keeps the last good %s of ConfigMap %s: %v", r.Key, a.Koordinator, r.Err),

@@ -1,16 +1,15 @@
 package agent
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/corral-nri/corral/internal/kube/agent/resize"
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/status"
 )
@@ -28,10 +27,6 @@ type notice struct {
 	reason   reason
 	message  string
 	occasion string // tells it from others of the same words
-}
-
-func aboutNode(node *corev1.Node) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}
 }
 
 func aboutPod(pod *corev1.Pod) corev1.ObjectReference {
@@ -54,7 +49,7 @@ func notices(report *status.Report, node *corev1.Node) []notice {
 	var all []notice
 	if report.Config.Error != "" {
 		all = append(all, notice{
-			about:    aboutNode(node),
+			about:    client.AboutNode(node),
 			warning:  true,
 			reason:   poolsRejected,
 			message:  "corral keeps its last good pools: " + report.Config.Error,
@@ -63,7 +58,7 @@ func notices(report *status.Report, node *corev1.Node) []notice {
 	}
 	if report.Mode == status.StandingBack {
 		all = append(all, notice{
-			about:    aboutNode(node),
+			about:    client.AboutNode(node),
 			warning:  true,
 			reason:   standingBack,
 			message:  "corral leaves this node alone: " + report.StandingBack,
@@ -85,7 +80,7 @@ func poolNotices(report *status.Report, node *corev1.Node) []notice {
 	for _, pool := range report.Pools {
 		if pool.ExcessMilliCPU > 0 {
 			all = append(all, notice{
-				about:   aboutNode(node),
+				about:   client.AboutNode(node),
 				warning: true,
 				reason:  poolOverfilled,
 				message: fmt.Sprintf(words, pool.Name, pool.CPUs.Len()),
@@ -167,33 +162,4 @@ func ignoredResizes(pods []*corev1.Pod, why string) []notice {
 		})
 	}
 	return all
-}
-
-func (n notice) event(host string) *corev1.Event {
-	now := metav1.Now()
-	e := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Name: n.eventName(), Namespace: n.about.Namespace},
-		InvolvedObject: n.about,
-		Type:           corev1.EventTypeNormal,
-		Reason:         string(n.reason),
-		Message:        fmt.Sprintf("%.*s", longestMessage, n.message),
-		Source:         corev1.EventSource{Component: "corral", Host: host},
-		Count:          1,
-		FirstTimestamp: now,
-		LastTimestamp:  now,
-	}
-	if n.warning {
-		e.Type = corev1.EventTypeWarning
-	}
-	if e.Namespace == "" {
-		e.Namespace = metav1.NamespaceDefault
-	}
-	return e
-}
-
-// eventName goes by the content, so that an agent that restarts repeats nothing.
-func (n notice) eventName() string {
-	subject := strings.TrimRight(fmt.Sprintf("%.200s", n.about.Name), ".-")
-	digest := sha256.Sum256(fmt.Append(nil, n))
-	return fmt.Sprintf("%s.%.8x", subject, digest)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/capacity"
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/workload"
@@ -51,7 +52,7 @@ func (o *offerer) reconcile(ctx context.Context) error {
 
 func contested(node *corev1.Node, lost []corev1.ResourceName) notice {
 	return notice{
-		about:   aboutNode(node),
+		about:   client.AboutNode(node),
 		warning: true,
 		reason:  offerContested,
 		message: fmt.Sprintf("Another writer, such as koord-manager, keeps changing %v, so corral leaves them alone "+
@@ -107,11 +108,9 @@ func batchResources(node *corev1.Node, offer *status.Offer, converts bool, pods 
 		if !offered {
 			continue
 		}
-		cpu := names[0]
-		memory := names[1]
 		taken := takenByOthers(pods, dialect)
-		resources[cpu] = max(offer.MilliCPU-taken.MilliCPU, capacity.Requested(pods, cpu))
-		resources[memory] = max(offer.Memory-taken.Memory, capacity.Requested(pods, memory))
+		resources[names.CPU] = max(offer.MilliCPU-taken.MilliCPU, capacity.Requested(pods, names.CPU))
+		resources[names.Memory] = max(offer.Memory-taken.Memory, capacity.Requested(pods, names.Memory))
 	}
 	return resources
 }

@@ -58,11 +58,7 @@ func (k *pinKeeper) reconcile(ctx context.Context) error {
 type podKey struct{ namespace, name, uid string }
 
 func keyOf(pod *corev1.Pod) podKey {
-	key := podKey{namespace: pod.Namespace, name: pod.Name, uid: string(pod.UID)}
-	if staticUID := pod.Annotations[corev1.MirrorPodAnnotationKey]; staticUID != "" {
-		key.uid = staticUID
-	}
-	return key
+	return podKey{namespace: pod.Namespace, name: pod.Name, uid: podspec.RuntimeUID(pod)}
 }
 
 // containersByPod accepts nil. Of a container and its successor, it keeps the one that has the CPUs.

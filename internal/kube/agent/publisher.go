@@ -10,6 +10,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/base/suggest"
 	"github.com/corral-nri/corral/internal/kube/agent/publish"
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/request/volcano"
 	"github.com/corral-nri/corral/internal/simulate/fit"
@@ -83,6 +84,12 @@ func (p *publisher) reconcile(ctx context.Context) error {
 	} else {
 		p.examiner = examiner{}
 	}
+	return p.publish(ctx, node, report, heard, ready)
+}
+
+// publish writes the objects. heard is whether the daemon still answers, and ready whether it places containers.
+func (p *publisher) publish(ctx context.Context, node *corev1.Node, report *status.Report, heard, ready bool) error {
+	a := p.agent
 	settings, _ := a.koordinator(node)
 	pods := a.pods.All()
 	policies := publish.PoliciesOf(p.pools.read(report.Config.File), topologyPolicy(node, a.TopologyPolicy))
@@ -109,7 +116,7 @@ func (p *publisher) reconcile(ctx context.Context) error {
 func (p *publisher) notices(node *corev1.Node, policies publish.Policies) []notice {
 	var all []notice
 	warn := func(why reason, message string) {
-		all = append(all, notice{about: aboutNode(node), warning: true, reason: why, message: message})
+		all = append(all, notice{about: client.AboutNode(node), warning: true, reason: why, message: message})
 	}
 	for _, name := range p.objects.MissingCRDs() {
 		warn(crdMissing, fmt.Sprintf("corral cannot publish this node, since there is no CRD %s; install it", name))

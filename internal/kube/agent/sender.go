@@ -32,27 +32,3 @@ func (s *sender[T]) sendIfNew(ctx context.Context, value T) error {
 	s.term = term
 	return nil
 }
-
-// A poolSender hands the daemon the ConfigMap of pool files.
-type poolSender struct {
-	sender[status.PoolFiles]
-}
-
-func newPoolSender(a *agent) *poolSender {
-	return &poolSender{sender: sender[status.PoolFiles]{agent: a, send: a.daemon.SetPools}}
-}
-
-// reconcile sends nothing for a ConfigMap that has gone, so the last pools stay.
-func (s *poolSender) reconcile(ctx context.Context) error {
-	a := s.agent
-	node := a.node()
-	files := a.pools.Get(a.Pools.Namespace, a.Pools.Name)
-	if node == nil || files == nil {
-		return nil
-	}
-	return s.sendIfNew(ctx, status.PoolFiles{
-		Source: "ConfigMap " + a.Pools.String(),
-		Files:  files.Data,
-		Labels: node.Labels,
-	})
-}

@@ -8,9 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Selector narrows a listing. Both fields are optional.
-type Selector struct{ Fields, Labels string }
-
 // List reads objects once.
 func (r Resource[T, P]) List(ctx context.Context, s Selector) (objects []P, err error) {
 	options := &metav1.ListOptions{FieldSelector: s.Fields, LabelSelector: s.Labels}

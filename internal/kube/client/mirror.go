@@ -21,9 +21,6 @@ type Watch[P any] struct {
 	Changed func(before, after P)
 }
 
-// Named selects one object.
-func Named(name string) string { return "metadata.name=" + name }
-
 // Mirror is a live copy of some objects. Callers must not change them.
 type Mirror[P any] struct {
 	store      cache.Store

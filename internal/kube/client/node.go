@@ -1,6 +1,9 @@
 package client
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // TrimNode keeps of a node's status only what the webhook and the extender read.
 func TrimNode(n *corev1.Node) {
@@ -23,4 +26,14 @@ func IsReady(n *corev1.Node) bool {
 		}
 	}
 	return false
+}
+
+// AboutNode returns what an event has of the node that it concerns.
+func AboutNode(n *corev1.Node) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}
+}
+
+// ControlledBy returns the owners of an object that a node controls, and that goes with it.
+func ControlledBy(n *corev1.Node) []metav1.OwnerReference {
+	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID, Controller: new(true)}}
 }

@@ -3,6 +3,7 @@ package cpuclaim
 
 import (
 	"slices"
+	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,17 +21,8 @@ type Claim struct {
 	// UnknownCapacities are those that its requests for CPUs name, but that no device of the driver has.
 	UnknownCapacities []string
 
-	requests []cpuRequest
+	spec workload.ClaimSpec // has only the choices that are for CPUs
 }
-
-// A cpuRequest is met by one of its choices.
-type cpuRequest struct {
-	name    string
-	choices []choice
-}
-
-// A choice is so many CPUs from each of some devices.
-type choice struct{ devices, cpus int }
 
 // Read returns nil for a claim that asks for no CPUs. Once it is allocated, that tells what it has.
 func Read(object *resourcev1.ResourceClaim) *Claim {
@@ -40,7 +32,7 @@ func Read(object *resourcev1.ResourceClaim) *Claim {
 	} else {
 		claim.readRequests(object.Spec.Devices.Requests)
 	}
-	if claim.requests == nil {
+	if claim.spec.Requests == nil {
 		return nil
 	}
 	for _, config := range object.Spec.Devices.Config {
@@ -62,14 +54,14 @@ func (c *Claim) readResults(results []resourcev1.DeviceRequestAllocationResult) 
 		if result.Driver != workload.ClaimDriver {
 			continue
 		}
-		got := choice{devices: 1, cpus: wholeCPUs(result.ConsumedCapacity[workload.ClaimCapacity])}
-		c.requests = append(c.requests, cpuRequest{name: mainRequest(result.Request), choices: []choice{got}})
+		got := choiceOf(MainRequest(result.Request), 1, result.ConsumedCapacity[workload.ClaimCapacity])
+		c.spec.Requests = append(c.spec.Requests, workload.DeviceRequest{got})
 	}
 }
 
 func (c *Claim) readRequests(requests []resourcev1.DeviceRequest) {
 	for i := range requests {
-		own := cpuRequest{name: requests[i].Name}
+		var choices workload.DeviceRequest
 		for _, alternative := range alternatives(&requests[i]) {
 			amount, asks := askedOfEach(&alternative)
 			if !asks {
@@ -78,10 +70,10 @@ func (c *Claim) readRequests(requests []resourcev1.DeviceRequest) {
 			c.TakesAll = c.TakesAll || alternative.AllocationMode == resourcev1.DeviceAllocationModeAll
 			c.UnknownCapacities = append(c.UnknownCapacities, unknownCapacities(alternative.Capacity)...)
 			devices := min(max(1, alternative.Count), resourcev1.AllocationResultsMaxSize)
-			own.choices = append(own.choices, choice{devices: int(devices), cpus: wholeCPUs(amount)})
+			choices = append(choices, choiceOf(requests[i].Name, int(devices), amount))
 		}
-		if own.choices != nil {
-			c.requests = append(c.requests, own)
+		if choices != nil {
+			c.spec.Requests = append(c.spec.Requests, choices)
 		}
 	}
 }
@@ -124,30 +116,30 @@ func unknownCapacities(capacity *resourcev1.CapacityRequirements) []string {
 	return unknown
 }
 
-// wholeCPUs rounds an amount up. No amount takes one core, like the least, and no device has more than a machine.
-func wholeCPUs(amount resource.Quantity) int {
-	if amount.AsApproximateFloat64() > bitset.Limit {
-		return bitset.Limit
+// choiceOf is a request's choice of an amount of CPUs from each of some devices.
+func choiceOf(request string, devices int, amount resource.Quantity) workload.DeviceChoice {
+	cpus := int64(bitset.Limit) // no device has more, and Value could overflow
+	if amount.AsApproximateFloat64() <= bitset.Limit {
+		cpus = max(1, amount.Value())
 	}
-	return int(max(1, amount.Value()))
+	return workload.DeviceChoice{
+		Names:    []string{request},
+		Class:    workload.ClaimDriver,
+		Count:    devices,
+		MilliCPU: 1000 * cpus,
+	}
 }
 
 // CPUs returns the most that the claim can take, in whole cores of so many threads.
-func (c *Claim) CPUs(threads int) int {
-	sum := 0
-	for _, request := range c.requests {
-		most := 0
-		for _, choice := range request.choices {
-			cores := (choice.cpus + threads - 1) / threads
-			most = max(most, choice.devices*cores*threads)
-		}
-		sum += most
-	}
-	return sum
-}
+func (c *Claim) CPUs(threads int) int { return c.spec.MostCPUs(threads) }
 
 // GivesCPUs reports whether a container that names a request of the claim, or with "" all, gets its CPUs.
 func (c *Claim) GivesCPUs(request string) bool {
-	named := func(r cpuRequest) bool { return r.name == mainRequest(request) }
-	return request == "" || slices.ContainsFunc(c.requests, named)
+	return request == "" || slices.Contains(c.spec.CPURequests(), MainRequest(request))
+}
+
+// MainRequest turns REQUEST/SUBREQUEST, a choice of firstAvailable, into the name that containers use.
+func MainRequest(name string) string {
+	main, _, _ := strings.Cut(name, "/")
+	return main
 }

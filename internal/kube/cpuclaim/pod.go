@@ -1,12 +1,11 @@
 package cpuclaim
 
 import (
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 // Object names a ResourceClaim or a ResourceClaimTemplate.
@@ -51,45 +50,36 @@ func Uses(pod *corev1.Pod) []Use {
 
 // OfPod returns a pod's claims of CPUs, on cores of so many threads. find returns nil for any other object.
 func OfPod(pod *corev1.Pod, threads int, find func(Object) *Claim) []request.Claimed {
-	uses := Uses(pod)
-	if uses == nil {
+	if len(pod.Spec.ResourceClaims) == 0 {
 		return nil
 	}
-	var claimed []request.Claimed
-	type entry struct {
-		claim *Claim
-		at    int // in claimed
-	}
-	entries := map[string]entry{}
-	seen := map[Object]int{} // a claim that the pod lists twice is still one; a template makes one for each entry
-	for _, use := range uses {
+	users := usersOf(pod)
+	var uses []workload.ClaimUse
+	for _, use := range Uses(pod) {
 		claim := find(use.Object)
 		if claim == nil {
 			continue
 		}
-		at, listed := seen[use.Object]
-		if !listed || use.Object.Template {
-			at = len(claimed)
-			seen[use.Object] = at
-			claimed = append(claimed, request.Claimed{Name: use.Name, CPUs: claim.CPUs(threads)})
-		}
-		if !use.Object.Template {
-			claimed[at].Object = use.Object.Name
-		}
-		entries[use.Name] = entry{claim: claim, at: at}
+		uses = append(uses, workload.ClaimUse{
+			Name:         use.Name,
+			Users:        users[use.Name],
+			Object:       use.Object.Name,
+			FromTemplate: use.Object.Template,
+			Spec:         &claim.spec,
+		})
+		delete(users, use.Name) // the API server refuses a second entry of that name only after the mutating webhooks
 	}
-	for c := range podspec.Containers(pod) {
-		for _, reference := range c.Resources.Claims {
-			if e, found := entries[reference.Name]; found && e.claim.GivesCPUs(reference.Request) {
-				claimed[e.at].Containers = append(claimed[e.at].Containers, c.Name)
-			}
-		}
-	}
-	return claimed
+	return request.ClaimedBy(uses, threads)
 }
 
-// mainRequest drops the subrequest from a request's name.
-func mainRequest(name string) string {
-	main, _, _ := strings.Cut(name, "/")
-	return main
+// usersOf returns the containers that refer to each of a pod's claims, by its name in the pod.
+func usersOf(pod *corev1.Pod) map[string][]workload.ClaimUser {
+	users := map[string][]workload.ClaimUser{}
+	for c := range podspec.Containers(pod) {
+		for _, reference := range c.Resources.Claims {
+			user := workload.ClaimUser{Container: c.Name, Request: MainRequest(reference.Request)}
+			users[reference.Name] = append(users[reference.Name], user)
+		}
+	}
+	return users
 }

@@ -33,11 +33,11 @@ func batchRequest(requests corev1.ResourceList) (weight workload.Amounts, reques
 	weight = unrequested
 	for _, dialect := range podspec.BatchDialects {
 		names := podspec.BatchNames[dialect]
-		if milliCPU, found := requests[names[0]]; found {
+		if milliCPU, found := requests[names.CPU]; found {
 			weight.MilliCPU = milliCPU.Value()
 			requested = true
 		}
-		if memory, found := requests[names[1]]; found {
+		if memory, found := requests[names.Memory]; found {
 			weight.Memory = memory.Value()
 			requested = true
 		}
@@ -49,8 +49,7 @@ func batchRequest(requests corev1.ResourceList) (weight workload.Amounts, reques
 func offerOf(allocatable corev1.ResourceList) workload.Amounts {
 	var offer workload.Amounts
 	for _, names := range podspec.BatchNames {
-		offer.MilliCPU = max(offer.MilliCPU, allocatable.Name(names[0], "").Value())
-		offer.Memory = max(offer.Memory, allocatable.Name(names[1], "").Value())
+		offer = offer.Max(names.In(allocatable))
 	}
 	return offer
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-func batchList(names [2]corev1.ResourceName, milliCPU, memory string) corev1.ResourceList {
-	return corev1.ResourceList{names[0]: resource.MustParse(milliCPU), names[1]: resource.MustParse(memory)}
+func batchList(names podspec.ResourceNames, milliCPU, memory string) corev1.ResourceList {
+	return corev1.ResourceList{names.CPU: resource.MustParse(milliCPU), names.Memory: resource.MustParse(memory)}
 }
 
 func TestBatchPodPrefersTheNodeWithMostReclaimedResourcesLeft(t *testing.T) {

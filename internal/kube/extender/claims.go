@@ -38,7 +38,7 @@ func (c *Cluster) SetClaim(object *resourcev1.ResourceClaim) {
 	for uid, r := range c.refused {
 		if slices.ContainsFunc(cpuclaim.Uses(r.object), usesIt) {
 			again := &pod{Pod: r.WithClaims(c.claimsOf(r.object)), object: r.object}
-			c.refused[uid] = &refusal{pod: again, nodes: r.nodes} // which has yet to try any of them
+			c.refused[uid] = &refusedPod{pod: again, nodes: r.nodes} // which has yet to try any of them
 		}
 	}
 }

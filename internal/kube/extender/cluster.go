@@ -2,10 +2,7 @@
 package extender
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -13,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/corral-nri/corral/allocator"
-	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/kube/cpuclaim"
 	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/request"
@@ -33,13 +29,10 @@ type Cluster struct {
 	nodes       map[string]*node
 	nodeOf      map[types.UID]string
 	nominatedTo map[types.UID]string
-	refused     map[types.UID]*refusal
+	refused     map[types.UID]*refusedPod
 	claims      map[cpuclaim.Object]*cpuclaim.Claim // those for CPUs
 	changes     uint64
-
-	// Nodes that are alike share these, so that a pod is resolved once for them all.
-	files   map[config.File]*config.Config
-	layouts map[[sha256.Size]byte]*allocator.Layout
+	layouts     layouts
 }
 
 type node struct {
@@ -70,10 +63,9 @@ func NewCluster(resolver request.Resolver, handler func(*corev1.Pod) string) *Cl
 		nodes:       map[string]*node{},
 		nodeOf:      map[types.UID]string{},
 		nominatedTo: map[types.UID]string{},
-		refused:     map[types.UID]*refusal{},
+		refused:     map[types.UID]*refusedPod{},
 		claims:      map[cpuclaim.Object]*cpuclaim.Claim{},
-		files:       map[config.File]*config.Config{},
-		layouts:     map[[sha256.Size]byte]*allocator.Layout{},
+		layouts:     newLayouts(),
 	}
 }
 
@@ -102,40 +94,9 @@ func (c *Cluster) SetState(name string, state *fit.State) {
 		n.departed = slices.DeleteFunc(n.departed, func(uid string) bool { return state == nil || !state.Holds(uid) })
 		n.unfit = errNoState
 		if state != nil {
-			n.layout, n.unfit = c.layoutOf(state)
+			n.layout, n.unfit = c.layouts.of(state, len(c.nodes))
 		}
 	})
-}
-
-func (c *Cluster) layoutOf(state *fit.State) (*allocator.Layout, error) {
-	if !state.Ready {
-		return nil, errNotReady
-	}
-	if err := state.Machine.Check(); err != nil {
-		return nil, fmt.Errorf("this node's state is malformed: %w", err)
-	}
-	if len(c.layouts) > 2*len(c.nodes)+16 { // most are of old pool files by now
-		clear(c.layouts)
-		clear(c.files)
-	}
-	text, err := json.Marshal(fit.State{Machine: state.Machine, PoolFile: state.PoolFile})
-	if err != nil {
-		return nil, err
-	}
-	key := sha256.Sum256(text)
-	if layout := c.layouts[key]; layout != nil {
-		return layout, nil
-	}
-	if c.files[state.PoolFile] == nil {
-		file, problems := state.PoolFile.Parse()
-		if file == nil {
-			return nil, fmt.Errorf("the extender cannot read this node's pool file, and may need an upgrade: %w",
-				problems.Err())
-		}
-		c.files[state.PoolFile] = file
-	}
-	c.layouts[key], _ = allocator.NewLayout(state.Machine, c.files[state.PoolFile]) // the node makes do as well
-	return c.layouts[key], nil
 }
 
 // Kubelet is what a node's kubelet has told the API server. It is zero for a node that has gone.

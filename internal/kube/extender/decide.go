@@ -14,8 +14,8 @@ import (
 // mostRefused bounds the pods that are watched for room. The scheduler retries the rest within 5 minutes.
 const mostRefused = 1000
 
-// A refusal is a pod that no node would take.
-type refusal struct {
+// A refusedPod is one that no node would take.
+type refusedPod struct {
 	*pod
 	nodes   []string
 	changes uint64 // the cluster's, when its last round of trials began
@@ -38,7 +38,7 @@ func (c *Cluster) Filter(object *corev1.Pod, nodes []string) (accepted []string,
 		accepted = append(accepted, name)
 	}
 	if len(accepted) == 0 {
-		c.watch(&refusal{pod: p, nodes: nodes, changes: changes})
+		c.watch(&refusedPod{pod: p, nodes: nodes, changes: changes})
 	}
 	return accepted, reasons
 }
@@ -64,7 +64,7 @@ func (c *Cluster) filterNode(p *pod, name string, needsCorral bool, now time.Tim
 	return refused
 }
 
-func (c *Cluster) watch(r *refusal) {
+func (c *Cluster) watch(r *refusedPod) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.refused) < mostRefused {
@@ -116,7 +116,7 @@ func (c *Cluster) Unblocked() []*corev1.Pod {
 }
 
 // changedNodes begins a round of trials, and returns the nodes that have changed since the last.
-func (c *Cluster) changedNodes(r *refusal) []string {
+func (c *Cluster) changedNodes(r *refusedPod) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r.changes == c.changes {
@@ -133,7 +133,7 @@ func (c *Cluster) changedNodes(r *refusal) []string {
 }
 
 // retry ends the watch on a refused pod if a node would take it, and reports whether it has.
-func (c *Cluster) retry(r *refusal, name string) bool {
+func (c *Cluster) retry(r *refusedPod, name string) bool {
 	var refused error
 	unfit := c.withView(name, time.Now(), func(v *view) { _, refused = v.try(r.pod) })
 	if unfit != nil || refused != nil {

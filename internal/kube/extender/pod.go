@@ -10,6 +10,7 @@ import (
 	"github.com/corral-nri/corral/internal/simulate/fit"
 )
 
+// A pod is one of the API server's, and what the extender has read of it.
 type pod struct {
 	*fit.Pod
 	object  *corev1.Pod
@@ -19,7 +20,7 @@ type pod struct {
 // noPlan is for a pod that is not bound. Whatever plan it carries was not made for it.
 const noPlan = ""
 
-// read takes plan in place of the object's own annotation.
+// read returns a pod as a trial needs it, with plan in place of the object's own annotation.
 func (c *Cluster) read(object *corev1.Pod, plan string) *pod {
 	spec := podspec.Read(object, c.handler(object))
 	if spec.Annotations[request.PlanKey] != plan {

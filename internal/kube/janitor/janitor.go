@@ -3,7 +3,6 @@ package janitor
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -40,7 +39,7 @@ func Run(ctx context.Context, api *client.Client, namespace string) {
 	loops.Run(ctx, run.Loop{
 		Name:      "clear the nodes that corral has gone from",
 		Every:     5 * time.Second,
-		Reconcile: j.reconcile,
+		Reconcile: j.removeLabels,
 	})
 	loops.Run(ctx, run.Loop{
 		Name:      "lower the offers that no agent keeps",
@@ -49,60 +48,6 @@ func Run(ctx context.Context, api *client.Client, namespace string) {
 	})
 	loops.Wait()
 }
-
-func (j *janitor) reconcile(ctx context.Context) error {
-	if !j.nodes.Synced() || !j.pods.Synced() {
-		return nil
-	}
-	var failures []error
-	for _, node := range j.roll.call(j.nodes.All(), j.pods.All(), time.Now()) {
-		failures = append(failures, j.withdraw(ctx, node))
-	}
-	return errors.Join(failures...)
-}
-
-func (j *janitor) withdraw(ctx context.Context, node *corev1.Node) error {
-	return client.Label(ctx, j.api.Nodes(), node, mark.ReadyLabel, "")
-}
-
-// A roll remembers since when each node has been without corral.
-type roll struct {
-	missedSince map[string]time.Time
-}
-
-// call returns the nodes that have been ready, but without their agent, for the whole grace.
-func (r *roll) call(nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) (abandoned []*corev1.Node) {
-	attended := make(map[string]bool, len(pods))
-	for _, pod := range pods {
-		if isAlive(pod) {
-			attended[pod.Spec.NodeName] = true
-		}
-	}
-	missedSince := map[string]time.Time{}
-	for _, node := range nodes {
-		if attended[node.Name] || node.Labels[mark.ReadyLabel] == "" || !hasHadAgent(node) || !client.IsReady(node) {
-			continue
-		}
-		since, missedBefore := r.missedSince[node.Name]
-		if !missedBefore {
-			since = now
-		}
-		missedSince[node.Name] = since
-		if now.Sub(since) >= mark.ReadyGrace {
-			abandoned = append(abandoned, node)
-		}
-	}
-	r.missedSince = missedSince
-	return abandoned
-}
-
-// isAlive takes either container: a ready daemon places containers, and an agent that runs keeps the node itself.
-func isAlive(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Ready })
-}
-
-// hasHadAgent is false where corral runs as a service of the host, and the operator has set the label.
-func hasHadAgent(node *corev1.Node) bool { return node.Annotations[units.ThreadsAnnotation] != "" }
 
 func trimNode(node *corev1.Node) {
 	node.Labels = map[string]string{mark.ReadyLabel: node.Labels[mark.ReadyLabel]}

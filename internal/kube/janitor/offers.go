@@ -32,7 +32,7 @@ func (j *janitor) lowerOffers(ctx context.Context) error {
 }
 
 func (j *janitor) lowerOffer(ctx context.Context, node *corev1.Node) error {
-	pods, err := j.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + node.Name})
+	pods, err := j.api.Pods("").List(ctx, client.Selector{Fields: client.OnNode(node.Name)})
 	if err != nil {
 		return err
 	}

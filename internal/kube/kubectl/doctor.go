@@ -124,7 +124,7 @@ func checkComponent(component string, pods []*corev1.Pod) summary.Finding {
 func isNodePod(pod *corev1.Pod) bool { return pod.Labels[componentLabel] == "node" }
 
 func isReady(pod *corev1.Pod) bool {
-	ready := conditionOf(pod, corev1.PodReady)
+	ready := podspec.Condition(pod, corev1.PodReady)
 	return ready != nil && ready.Status == corev1.ConditionTrue
 }
 

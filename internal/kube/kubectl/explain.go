@@ -15,6 +15,7 @@ import (
 
 	"github.com/corral-nri/corral/internal/cli/render"
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/podspec"
 	"github.com/corral-nri/corral/internal/kube/summary"
 	"github.com/corral-nri/corral/internal/status"
 )
@@ -56,14 +57,7 @@ func explainCommand(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			namespace, _, err := o.kubeconfig().Namespace()
-			if err != nil {
-				return err
-			}
-			pod, err := api.Pods(namespace).Get(cmd.Context(), name, metav1.GetOptions{})
-			if apierrors.IsNotFound(err) {
-				return fmt.Errorf("namespace %q has no pod %q; name another with -n", namespace, name)
-			}
+			pod, err := o.readPod(cmd.Context(), api, name)
 			if err != nil {
 				return err
 			}
@@ -74,6 +68,19 @@ func explainCommand(o *options) *cobra.Command {
 			return show(cmd, o, e, drawExplanation)
 		},
 	}
+}
+
+// readPod looks in the namespace that the flags or the kubeconfig name.
+func (o *options) readPod(ctx context.Context, api *client.Client, name string) (*corev1.Pod, error) {
+	namespace, _, err := o.kubeconfig().Namespace()
+	if err != nil {
+		return nil, err
+	}
+	pod, err := api.Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("namespace %q has no pod %q; name another with -n", namespace, name)
+	}
+	return pod, err
 }
 
 // explain adds to what the pod itself tells whatever the user may read.
@@ -145,8 +152,7 @@ func (e *explanation) addNode(ctx context.Context, api *client.Client, pod *core
 	}
 	n := nodeOf(object)
 	e.Why = append(e.Why, describeRejections(n)...)
-	// The runtime knows a static pod by another UID.
-	uids := []string{string(pod.UID), pod.Annotations[corev1.MirrorPodAnnotationKey]}
+	uids := []string{string(pod.UID), podspec.RuntimeUID(pod)}
 	e.Containers = slices.DeleteFunc(n.Containers, func(c summary.Container) bool {
 		return c.Namespace != pod.Namespace || !slices.Contains(uids, c.PodUID)
 	})

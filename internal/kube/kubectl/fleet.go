@@ -59,7 +59,7 @@ func readNodes(ctx context.Context, api *client.Client, only string) ([]*node, e
 			nodes[object.Name] = &node{Name: object.Name, Node: summary.Node{State: absent}}
 		case n.State == summary.Placing && slices.ContainsFunc(object.Status.Conditions, saysNotReady):
 			n.Node = summary.Node{State: notReady}
-		case n.State == summary.Placing && object.Labels[mark.ReadyLabel] != "true":
+		case n.State == summary.Placing && !mark.HasReadyLabel(object):
 			n.Node = summary.Node{State: stale}
 		}
 	})

@@ -87,8 +87,7 @@ func readCluster(ctx context.Context, api *client.Client) (*survey, error) {
 	if err := s.readClaims(ctx, api); err != nil {
 		return nil, err
 	}
-	unfinished := client.Selector{Fields: "status.phase!=Succeeded,status.phase!=Failed"}
-	err = api.Pods("").Each(ctx, unfinished, func(pod *corev1.Pod) {
+	err = api.Pods("").Each(ctx, client.Selector{Fields: client.NotEnded}, func(pod *corev1.Pod) {
 		pod.ManagedFields = nil
 		podspec.Trim(pod)
 		cluster.SetPod(pod)

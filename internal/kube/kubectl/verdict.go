@@ -31,7 +31,7 @@ const (
 
 // judge goes by the pod's status, which its author can read, but cannot write.
 func judge(pod *corev1.Pod) (verdict, []string) {
-	placed := conditionOf(pod, mark.Placed)
+	placed := podspec.Condition(pod, mark.Placed)
 	refusals := refusalsOf(pod)
 	switch {
 	case podspec.Ended(pod):
@@ -51,14 +51,6 @@ func judge(pod *corev1.Pod) (verdict, []string) {
 	default:
 		return notPinned, []string{"corral reports no exclusive CPUs for any of its containers."}
 	}
-}
-
-func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
-	at := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
-	if at < 0 {
-		return nil
-	}
-	return &pod.Status.Conditions[at]
 }
 
 // refusalWords finds corral's own sentence in a runtime's error, or the validator's on a corral that is down.
@@ -98,7 +90,7 @@ func whyStarting(pod *corev1.Pod) []string {
 
 // whyUnscheduled quotes the scheduler, and then says what its words mean for corral's pools.
 func whyUnscheduled(pod *corev1.Pod, most ceilings) []string {
-	scheduled := conditionOf(pod, corev1.PodScheduled)
+	scheduled := podspec.Condition(pod, corev1.PodScheduled)
 	if scheduled == nil {
 		scheduler := cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)
 		return []string{fmt.Sprintf("The scheduler %q has not tried it. If this lasts, that one is not running.", scheduler)}

@@ -17,6 +17,7 @@ import (
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/mark"
+	"github.com/corral-nri/corral/internal/kube/podspec"
 )
 
 const separator = "; "
@@ -47,14 +48,7 @@ func (p Pin) String() string {
 }
 
 // Condition returns a pod's condition, or nil.
-func Condition(pod *corev1.Pod) *corev1.PodCondition {
-	for i := range pod.Status.Conditions {
-		if c := &pod.Status.Conditions[i]; c.Type == mark.Placed {
-			return c
-		}
-	}
-	return nil
-}
+func Condition(pod *corev1.Pod) *corev1.PodCondition { return podspec.Condition(pod, mark.Placed) }
 
 // Describe returns the condition of a pod with these pins.
 func Describe(pins []Pin) *corev1.PodCondition {

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"cmp"
+
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/quantity"
 	"github.com/corral-nri/corral/internal/workload"
@@ -33,16 +35,12 @@ func Containers(pod *corev1.Pod) iter.Seq2[*corev1.Container, bool] {
 // Read returns what placement needs of a pod. handler is that of its runtime class.
 func Read(pod *corev1.Pod, handler string) workload.Pod {
 	read := workload.Pod{
-		UID:            string(pod.UID),
+		UID:            RuntimeUID(pod),
 		Namespace:      pod.Namespace,
 		Name:           pod.Name,
 		RuntimeHandler: handler,
 		Labels:         pod.Labels,
 		Annotations:    pod.Annotations,
-	}
-	// The runtime knows a static pod by the UID that its mirror records.
-	if uid := pod.Annotations[corev1.MirrorPodAnnotationKey]; uid != "" {
-		read.UID = uid
 	}
 	specs := make([]workload.ContainerSpec, 0, len(pod.Spec.InitContainers)+len(pod.Spec.Containers))
 	for c, init := range Containers(pod) {
@@ -59,6 +57,12 @@ func Read(pod *corev1.Pod, handler string) workload.Pod {
 		read.QoS = config.QoS(pod.Status.QOSClass)
 	}
 	return read
+}
+
+// RuntimeUID returns the UID by which the runtime knows a pod. For a static pod that is the one that its mirror
+// records, in an annotation which any pod's author can write too.
+func RuntimeUID(pod *corev1.Pod) string {
+	return cmp.Or(pod.Annotations[corev1.MirrorPodAnnotationKey], string(pod.UID))
 }
 
 func readContainer(c *corev1.Container) workload.ContainerSpec {
@@ -98,6 +102,16 @@ func QoS(pod *corev1.Pod) config.QoS { return Read(pod, "").QoS }
 // Ended reports whether none of a pod's containers will run again.
 func Ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// Condition returns a pod's condition of some type, or nil.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; c.Type == kind {
+			return c
+		}
+	}
+	return nil
 }
 
 // Set writes to a map that may be nil.

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/kube/client"
 	"github.com/corral-nri/corral/internal/kube/mark"
 	"github.com/corral-nri/corral/internal/request/native"
 )
@@ -25,9 +26,7 @@ func releasePod(daemon *corev1.Pod) *corev1.Pod {
 // standInPod outlives the chart. With its node as its controller, it goes with the node, and holds up no drain.
 func standInPod(daemon *corev1.Pod, node *corev1.Node) *corev1.Pod {
 	pod := besideDaemon(daemon, standIn, "--host-root", "--state-dir", "--nri-socket")
-	pod.OwnerReferences = []metav1.OwnerReference{
-		{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)},
-	}
+	pod.OwnerReferences = client.ControlledBy(node)
 	pod.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
 	// Only so can it tell which of a host's runtimes has the socket, and end at once if that one checks no mark.
 	pod.Spec.HostPID = true

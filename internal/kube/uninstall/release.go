@@ -69,7 +69,7 @@ func (u *uninstaller) runRelease(ctx context.Context, daemon *corev1.Pod) error 
 func (u *uninstaller) removeEndedStandIns(ctx context.Context, node string) error {
 	pods := u.api.Pods(u.Namespace)
 	standIns, err := pods.List(ctx, client.Selector{
-		Fields: "spec.nodeName=" + node,
+		Fields: client.OnNode(node),
 		Labels: componentLabel + "=" + standIn,
 	})
 	failures := []error{err}

@@ -100,7 +100,7 @@ func (u *uninstaller) leave(ctx context.Context, node *corev1.Node, daemon *core
 	marked, unmarkErr := u.unmark(ctx, node.Name)
 	var releaseErr error
 	switch {
-	case daemon == nil && hasHadCorral(node):
+	case daemon == nil && mark.HasHadAgent(node):
 		// Another corral, or another manager, may have the node by now.
 		u.record(ctx, node, errors.New("corral once ran here, but has no pod here now"))
 	case daemon == nil:
@@ -118,7 +118,7 @@ func (u *uninstaller) leave(ctx context.Context, node *corev1.Node, daemon *core
 // unmark lets a node's pods start without corral in their next sandbox, as after a reboot.
 // It reports whether any may wait for corral in its present one.
 func (u *uninstaller) unmark(ctx context.Context, node string) (marked bool, err error) {
-	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + node})
+	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: client.OnNode(node)})
 	failures := []error{err}
 	for _, pod := range pods {
 		if !podspec.Ended(pod) && mark.MayWait(pod) {
@@ -136,7 +136,7 @@ func (u *uninstaller) record(ctx context.Context, node *corev1.Node, why error) 
 	log.WithError(why).Warn("not released")
 	_, err := u.api.Events(metav1.NamespaceDefault).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: "corral-release."},
-		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID},
+		InvolvedObject: client.AboutNode(node),
 		Type:           corev1.EventTypeWarning,
 		Reason:         "NotReleased",
 		Message:        fmt.Sprintf("Containers here may stay pinned until they restart: %.900s", why),

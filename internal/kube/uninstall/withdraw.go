@@ -21,8 +21,6 @@ import (
 	"github.com/corral-nri/corral/internal/kube/units"
 )
 
-func hasHadCorral(node *corev1.Node) bool { return node.Annotations[units.ThreadsAnnotation] != "" }
-
 // withdraw does what a released daemon's agent does too, but that one may be down, or be deleted first.
 // On a node without an agent, what bears another project's name may be that project's.
 func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) error {
@@ -42,7 +40,7 @@ func (u *uninstaller) withdraw(ctx context.Context, name string, hasAgent bool) 
 		client.Annotate(ctx, u.api.Nodes(), node, capacity.OfferAnnotation, ""),
 		dra.Withdraw(ctx, u.api, name),
 	}
-	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: "spec.nodeName=" + name})
+	pods, err := u.api.Pods("").List(ctx, client.Selector{Fields: client.OnNode(name)})
 	if err != nil {
 		failures = append(failures, err)
 	} else {

@@ -28,29 +28,6 @@ const keptByQuota = "the pod keeps its ordinary requests, because a ResourceQuot
 const keptWithoutColocation = "the pod's requests are not converted, because colocation is off and no node offers " +
 	"batch resources; set the chart's colocation.enabled, or take convert: true out of its pool"
 
-// MissesBatch reports whether a pod could slip out of a quota by having its requests converted.
-func MissesBatch(quota *corev1.ResourceQuota) bool {
-	has := func(name corev1.ResourceName) bool {
-		_, limited := quota.Spec.Hard[name]
-		return limited
-	}
-	for _, c := range conversions {
-		ordinary := has(c.from) || has(corev1.DefaultResourceRequestsPrefix+c.from)
-		if ordinary && !has(corev1.DefaultResourceRequestsPrefix+c.to) {
-			return true
-		}
-	}
-	return sparesBestEffort(&quota.Spec) // which a converted pod without limits is
-}
-
-func sparesBestEffort(quota *corev1.ResourceQuotaSpec) bool {
-	selects := func(r corev1.ScopedResourceSelectorRequirement) bool {
-		return r.ScopeName == corev1.ResourceQuotaScopeNotBestEffort
-	}
-	return slices.Contains(quota.Scopes, corev1.ResourceQuotaScopeNotBestEffort) ||
-		quota.ScopeSelector != nil && slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, selects)
-}
-
 func (p *Policy) poolsConvert(pod *corev1.Pod) bool {
 	if !slices.ContainsFunc(p.Files, (*config.Config).Converts) {
 		return false // without the cost of reading the pod

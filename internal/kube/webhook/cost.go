@@ -36,39 +36,52 @@ func (p portion) plus(r *allocator.Request) portion {
 	return p
 }
 
-// costsOf returns the cost of each of a pod's containers, under one pool file.
-// Those from firstMain on are its main containers.
-func costsOf(results []request.Result, firstMain int) []cost {
-	var lasting, inits []int
-	var total portion
-	// An init container runs beside only the sidecars before it.
-	during := map[int]portion{}
+// payers are those of a pod's containers that may cost units, by their indexes.
+type payers struct {
+	lasting, inits []int
+	total          portion         // of the lasting ones
+	during         map[int]portion // each init container, which runs beside only the sidecars before it
+}
+
+func payersOf(results []request.Result) payers {
+	p := payers{during: map[int]portion{}}
 	for i := range results {
 		r := &results[i].Request
+		origin := results[i].Origin.Kind
 		switch {
-		case results[i].Err != nil || results[i].Origin.Kind == request.ByDevices:
-		case results[i].Origin.Kind == request.ByClaim:
+		case results[i].Err != nil || origin == request.ByDevices || origin == request.ByClaim:
 		case !r.Init:
-			lasting = append(lasting, i)
-			total = total.plus(r)
+			p.lasting = append(p.lasting, i)
+			p.total = p.total.plus(r)
 		case r.Scope != allocator.PodScope:
-			inits = append(inits, i)
-			during[i] = total.plus(r)
+			p.inits = append(p.inits, i)
+			p.during[i] = p.total.plus(r)
 		}
 	}
+	return p
+}
 
-	costs := make([]cost, len(results))
-	paid := map[string]bool{} // the pools in which a container pays for the whole pod
-	// A set is paid for once, by a main container if one is in it.
+// startingAtSetPayer rotates the lasting containers so that a set, which is paid for once, is paid for by a main
+// container if one is in it.
+func startingAtSetPayer(lasting []int, results []request.Result, firstMain int) []int {
 	payer := slices.IndexFunc(lasting, func(i int) bool {
 		return i >= firstMain && results[i].Request.Scope == allocator.PodSetScope
 	})
-	if payer > 0 {
-		lasting = slices.Concat(lasting[payer:], lasting[:payer])
+	if payer <= 0 {
+		return lasting
 	}
-	for _, i := range lasting {
+	return slices.Concat(lasting[payer:], lasting[:payer])
+}
+
+// costsOf returns the cost of each of a pod's containers, under one pool file.
+// Those from firstMain on are its main containers.
+func costsOf(results []request.Result, firstMain int) []cost {
+	payers := payersOf(results)
+	costs := make([]cost, len(results))
+	paid := map[string]bool{} // the pools in which a container pays for the whole pod
+	for _, i := range startingAtSetPayer(payers.lasting, results, firstMain) {
 		r := &results[i].Request
-		costs[i] = costOf(r, total, paid)
+		costs[i] = costOf(r, payers.total, paid)
 		if r.Scope != allocator.ContainerScope {
 			paid[r.Pool] = true
 		}
@@ -76,8 +89,8 @@ func costsOf(results []request.Result, firstMain int) []cost {
 			paid[costs[i].sharedPool] = true
 		}
 	}
-	for _, i := range inits {
-		costs[i] = costOf(&results[i].Request, during[i], paid)
+	for _, i := range payers.inits {
+		costs[i] = costOf(&results[i].Request, payers.during[i], paid)
 	}
 	return costs
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -33,7 +32,7 @@ func (r *Routes) ReviewEvictions(get PodGetter) {
 		if err == nil {
 			err = checkEviction(request.UserInfo.Extra[nodeNameKey], &eviction, pod)
 		}
-		answer := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: err == nil}
+		answer := &response{UID: request.UID, Allowed: err == nil}
 		if apierrors.IsNotFound(err) {
 			answer.Result = failure(http.StatusNotFound, metav1.StatusReasonNotFound, err)
 		} else if err != nil {

@@ -1,4 +1,4 @@
-// Package webhook is the webhook: it checks a pod's annotations while its
+// Package webhook is the admission webhook. It checks a pod's annotations while its
 // author can still be told, and adds what the scheduler and the runtime need.
 package webhook
 
@@ -52,4 +52,17 @@ func (p *Policy) speaks(dialect config.Dialect) bool {
 // anyPool reports whether the pool of that name matches in some file. It is nil in a file that lacks it.
 func (p *Policy) anyPool(name string, match func(*config.Pool) bool) bool {
 	return slices.ContainsFunc(p.Files, func(file *config.Config) bool { return match(file.Pool(name)) })
+}
+
+// avoids reports whether a pod's nodeSelector keeps it off all the nodes that have a pool file.
+func avoids(pod *corev1.Pod, file *config.Config) bool {
+	if file.MatchAnyLabel {
+		return false
+	}
+	for key, value := range file.NodeSelector {
+		if wanted, selects := pod.Spec.NodeSelector[key]; selects && wanted != value {
+			return true
+		}
+	}
+	return false
 }

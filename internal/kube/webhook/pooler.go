@@ -145,7 +145,7 @@ func (p *Policy) mutateForPooler(pod *corev1.Pod) (exclusive bool, err error) {
 			setDefaultEnv(c, cpupooler.PoolsVariable, pools)
 		}
 		if listed[c.Name] || use.pinsCommand(c) {
-			setDefaultEnv(c, "CONTAINER_NAME", c.Name)
+			setDefaultEnv(c, processes.ContainerVariable, c.Name)
 		}
 		hasStarter := slices.Equal(c.Command, []string{starterPath})
 		if listed[c.Name] && p.Pooler.Starter != "" && !hasStarter {
@@ -168,7 +168,7 @@ func setDefaultEnv(c *corev1.Container, name, value string) {
 
 func insertStarter(c *corev1.Container) {
 	c.Command = []string{starterPath}
-	setDefaultEnv(c, "CORRAL_PODINFO", podinfoPath+"/annotations")
+	setDefaultEnv(c, processes.PodinfoVariable, podinfoPath+"/annotations")
 	c.VolumeMounts = append(c.VolumeMounts,
 		corev1.VolumeMount{Name: podinfoVolume, MountPath: podinfoPath, ReadOnly: true},
 		corev1.VolumeMount{Name: starterVolume, MountPath: starterPath, ReadOnly: true})

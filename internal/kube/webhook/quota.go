@@ -36,19 +36,6 @@ func (p *Policy) addForQuotas(n need, c cost, quotas []string) {
 	})
 }
 
-// avoids reports whether a pod's nodeSelector keeps it off all the nodes that have a pool file.
-func avoids(pod *corev1.Pod, file *config.Config) bool {
-	if file.MatchAnyLabel {
-		return false
-	}
-	for key, value := range file.NodeSelector {
-		if wanted, selects := pod.Spec.NodeSelector[key]; selects && wanted != value {
-			return true
-		}
-	}
-	return false
-}
-
 // checkCharged denies a new pod that has fewer units than a quota must see, as after another webhook's change.
 func (p *Policy) checkCharged(pod *corev1.Pod, needs []need) error {
 	quotas := p.Quotas(pod.Namespace)
@@ -84,4 +71,27 @@ func (p *Policy) checkSameRules(before, pod *corev1.Pod) error {
 		}
 	}
 	return nil
+}
+
+// MissesBatch reports whether a pod could slip out of a quota by having its requests converted.
+func MissesBatch(quota *corev1.ResourceQuota) bool {
+	has := func(name corev1.ResourceName) bool {
+		_, limited := quota.Spec.Hard[name]
+		return limited
+	}
+	for _, c := range conversions {
+		ordinary := has(c.from) || has(corev1.DefaultResourceRequestsPrefix+c.from)
+		if ordinary && !has(corev1.DefaultResourceRequestsPrefix+c.to) {
+			return true
+		}
+	}
+	return sparesBestEffort(&quota.Spec) // which a converted pod without limits is
+}
+
+func sparesBestEffort(quota *corev1.ResourceQuotaSpec) bool {
+	selects := func(r corev1.ScopedResourceSelectorRequirement) bool {
+		return r.ScopeName == corev1.ResourceQuotaScopeNotBestEffort
+	}
+	return slices.Contains(quota.Scopes, corev1.ResourceQuotaScopeNotBestEffort) ||
+		quota.ScopeSelector != nil && slices.ContainsFunc(quota.ScopeSelector.MatchExpressions, selects)
 }

@@ -64,7 +64,7 @@ func (p *Policy) checkNamedNode(pod *corev1.Pod, byFile [][]request.Result) erro
 	if !p.Steering.NodeAffinity || name == "" || networking(pod) || !anyResult(byFile, asksToBeAligned) {
 		return nil
 	}
-	if node := p.Node(name); node != nil && node.Labels[mark.ReadyLabel] == "true" {
+	if mark.HasReadyLabel(p.Node(name)) {
 		return nil
 	}
 	return fmt.Errorf("spec.nodeName: the pod asks for exclusive CPUs or for NUMA nodes, "+

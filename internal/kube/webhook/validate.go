@@ -26,15 +26,8 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 	}
 	claims := p.readClaims(pod)
 	byFile := p.resolve(resolved, claims.claimed)
-	for i := range read.Containers {
-		c := &read.Containers[i]
-		own := answersFor(byFile, i)
-		if template && c.MilliCPU == 0 && beyondAmple(own[0].Written) {
-			continue
-		}
-		if err := own.fault(); err != nil {
-			return nil, fmt.Errorf("container %s: %w", c.Name, err)
-		}
+	if err := checkContainers(read, byFile, template); err != nil {
+		return nil, err
 	}
 	if err := p.checkPriority(pod); err != nil {
 		return nil, err
@@ -58,6 +51,21 @@ func (p *Policy) Validate(pod *corev1.Pod, template bool) (warnings []string, er
 		return nil, err
 	}
 	return warnings, p.checkCharged(pod, p.needs(pod, byFile))
+}
+
+// checkContainers returns the fault of the first container that no pool file accepts.
+func checkContainers(pod *workload.Pod, byFile [][]request.Result, template bool) error {
+	for i := range pod.Containers {
+		c := &pod.Containers[i]
+		own := answersFor(byFile, i)
+		if template && c.MilliCPU == 0 && beyondAmple(own[0].Written) {
+			continue
+		}
+		if err := own.fault(); err != nil {
+			return fmt.Errorf("container %s: %w", c.Name, err)
+		}
+	}
+	return nil
 }
 
 // withAmpleRequests returns a template whose containers without a CPU request have the largest that shares can tell.

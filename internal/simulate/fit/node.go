@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -39,62 +38,81 @@ func New(layout *allocator.Layout, state *State, pods []*Pod) *Node {
 	n := &Node{allocator: allocator.New(layout), state: state, pods: pods}
 	n.allocator.SetHugepages(state.Hugepages)
 	n.shared = n.allocator.CPUsOf(config.SharedPool)
-	published := make(map[allocator.Owner]*Holding, len(state.Holdings))
-	for i := range state.Holdings {
-		published[state.Holdings[i].owner()] = &state.Holdings[i]
-	}
-	var coming []allocator.Request
-	unpublished := map[allocator.Owner]time.Time{}
+	c := newCensus(state)
 	for _, p := range pods {
-		d := p.demandOn(layout, state.Hints)
-		if p.isBatch(d) {
-			n.batch = n.batch.Plus(p.Batch.Weight)
-		}
-		for _, r := range d.claiming {
-			if h := published[r.Owner]; h != nil && !h.CPUs.Empty() && !p.Done[r.Container] {
-				delete(published, r.Owner)
-				r.Pool = h.Pool
-				n.addHolding(r, h)
-			}
-		}
-		for _, r := range d.requests {
-			h := published[r.Owner]
-			delete(published, r.Owner)
-			if p.Done[r.Container] { // its CPUs may be kept, but it will take no memory again
-				r.MemoryLimit = 0
-				r.Hugepages = nil
-			}
-			switch {
-			case h != nil && !h.CPUs.Empty():
-				r.Pool = h.Pool
-				n.addHolding(r, h)
-			case p.Done[r.Container]:
-				if n.keepsUnpublished(&r) {
-					n.allocator.Reserve(r, r.Earlier, bitset.Set{})
-				}
-			case r.Confined() && h == nil:
-				coming = append(coming, r)
-			case r.CPUs == 0:
-				n.addShared(r, h)
-			default:
-				coming = append(coming, r)
-				if started, runs := p.Started[r.Container]; runs && h == nil {
-					unpublished[r.Owner] = started
-				}
-			}
-		}
+		n.addPod(p, &c)
 	}
 	for i := range state.Holdings {
-		if h := &state.Holdings[i]; published[h.owner()] == h {
+		if h := &state.Holdings[i]; c.unmatched[h.owner()] == h {
 			n.addHolding(h.request(), h)
 		}
 	}
-	n.addComing(coming)
+	n.addComing(c.coming)
 	n.division = divisionOf(n.allocator, n.shared, pods)
-	for owner, started := range unpublished {
+	for owner, started := range c.unpublished {
 		n.expect(owner, started.Add(publishedWithin))
 	}
 	return n
+}
+
+// A census matches the containers of a node's pods with its holdings, and keeps those that must be counted last.
+type census struct {
+	unmatched   map[allocator.Owner]*Holding  // that no pod has accounted for so far
+	coming      []allocator.Request           // that have yet to get their exclusive CPUs or their NUMA nodes
+	unpublished map[allocator.Owner]time.Time // when each exclusive container started, if it has no holding
+}
+
+func newCensus(state *State) census {
+	unmatched := make(map[allocator.Owner]*Holding, len(state.Holdings))
+	for i := range state.Holdings {
+		unmatched[state.Holdings[i].owner()] = &state.Holdings[i]
+	}
+	return census{unmatched: unmatched, unpublished: map[allocator.Owner]time.Time{}}
+}
+
+func (n *Node) addPod(p *Pod, c *census) {
+	d := p.demandOn(n.allocator.Layout(), n.state.Hints)
+	if p.isBatch(d) {
+		n.batch = n.batch.Plus(p.Batch.Weight)
+	}
+	for _, r := range d.claiming {
+		if h := c.unmatched[r.Owner]; h != nil && !h.CPUs.Empty() && !p.Done[r.Container] {
+			delete(c.unmatched, r.Owner)
+			r.Pool = h.Pool
+			n.addHolding(r, h)
+		}
+	}
+	for _, r := range d.requests {
+		n.addContainer(p, r, c)
+	}
+}
+
+// addContainer counts one that uses no claim, or leaves it in the census if its place is yet to be chosen.
+func (n *Node) addContainer(p *Pod, r allocator.Request, c *census) {
+	h := c.unmatched[r.Owner]
+	delete(c.unmatched, r.Owner)
+	if p.Done[r.Container] { // its CPUs may be kept, but it will take no memory again
+		r.MemoryLimit = 0
+		r.Hugepages = nil
+	}
+	switch {
+	case h != nil && !h.CPUs.Empty():
+		r.Pool = h.Pool
+		n.addHolding(r, h)
+	case p.Done[r.Container]:
+		if n.keepsUnpublished(&r) {
+			n.allocator.Reserve(r, r.Earlier, bitset.Set{})
+		}
+	case r.Confined() && h == nil:
+		c.coming = append(c.coming, r)
+	case r.CPUs == 0:
+		n.addShared(r, h)
+	default:
+		c.coming = append(c.coming, r)
+		if started, runs := p.Started[r.Container]; runs && h == nil {
+			c.unpublished[r.Owner] = started
+		}
+	}
 }
 
 // keepsUnpublished reports whether the planned CPUs of a container that has ended are kept for its pod,
@@ -186,25 +204,3 @@ func (n *Node) hasSoundPlan(r *allocator.Request) bool {
 
 // Stale reports whether the node has failed to tell of a container that runs there.
 func (n *Node) Stale(now time.Time) bool { return !n.overdue.IsZero() && now.After(n.overdue) }
-
-// locate finds a named device. Those of device plugins are chosen later, so such a container
-// just needs room on one NUMA node.
-func (n *Node) locate(r *allocator.Request) error {
-	if r.Near == "" {
-		if r.NUMA == config.NUMADevice {
-			r.NUMA = config.NUMASingle
-		}
-		return nil
-	}
-	id, found := n.state.Devices[r.Near]
-	if !found {
-		return fmt.Errorf("container %s: near: this machine has no device %q", r.Container, r.Near)
-	}
-	if onlyID, only := n.state.Machine.OnlyNode(); only {
-		id = onlyID
-	}
-	if id >= 0 && id < bitset.Limit {
-		r.DeviceNodes = bitset.Of(id)
-	}
-	return nil
-}

@@ -39,5 +39,6 @@ func Scores(fits []Fit) []int64 {
 	return scores
 }
 
-// share is Volcano's rating, out of so many points, of a pod that spans a count where the worst candidate needs most.
+// share is Volcano's rating, out of some points, of a node on which a pod takes count NUMA nodes or caches.
+// most is that count on the worst candidate.
 func share(count, most, points int) int { return points - points*count/max(most, 1) }

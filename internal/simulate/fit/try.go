@@ -65,8 +65,11 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 		return Fit{}, nil, d.err
 	}
 	mayOverfill, err := n.checkDivision(p, d)
-	if err != nil || !d.aligned && !n.borrowing && !mayOverfill {
+	if err != nil {
 		return Fit{}, nil, err
+	}
+	if !d.aligned && !n.borrowing && !mayOverfill {
+		return Fit{}, nil, nil // no trial could refuse it
 	}
 	requests, err := n.located(d.merged)
 	if err != nil {
@@ -86,8 +89,17 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 			fit.Left = after.Unheld(requests[i].Pool)
 		}
 	}
+	if err := n.checkFloor(after, requests, grants); err != nil {
+		return Fit{}, nil, err
+	}
+	return fit, grants, nil
+}
+
+// checkFloor refuses a pod that would leave the shared pool too small for the containers that have yet to borrow from
+// it. after is the fork on which the pod was tried, which this changes.
+func (n *Node) checkFloor(after *allocator.Allocator, requests []allocator.Request, grants []*allocator.Grant) error {
 	if !n.borrowing {
-		return fit, grants, nil
+		return nil
 	}
 	for i, g := range grants {
 		if requests[i].Init { // other pods may start while it runs
@@ -95,22 +107,7 @@ func (n *Node) try(p *Pod) (Fit, []*allocator.Grant, error) {
 		}
 	}
 	if after.Slack() < min(0, n.allocator.Slack()) {
-		return Fit{}, nil, errFloor
+		return errFloor
 	}
-	return fit, grants, nil
-}
-
-// located returns the requests with their devices' NUMA nodes. It leaves its argument alone, which all nodes share.
-func (n *Node) located(requests []allocator.Request) ([]allocator.Request, error) {
-	hasDevice := func(r allocator.Request) bool { return r.Near != "" || r.NUMA == config.NUMADevice }
-	if !slices.ContainsFunc(requests, hasDevice) {
-		return requests, nil
-	}
-	requests = slices.Clone(requests)
-	for i := range requests {
-		if err := n.locate(&requests[i]); err != nil {
-			return nil, err
-		}
-	}
-	return requests, nil
+	return nil
 }

@@ -13,7 +13,7 @@ const mostTries = 20_000
 type pick struct {
 	claim  *workload.ClaimUse
 	choice *workload.DeviceChoice
-	offer  *offer
+	supply *supply
 	amount int
 }
 
@@ -25,30 +25,26 @@ type demand struct {
 
 // An allocation is a search, like the scheduler's, for the first devices that meet all of a pod's claims.
 type allocation struct {
-	offers  []offer // its own copy, less the picks
-	plugins Plugins
-	picks   []pick
-	tries   int
+	supplies []supply // its own copy, less the picks
+	plugins  Plugins
+	picks    []pick
+	tries    int
 }
 
 // allocate returns false if the claims cannot all be met.
-func allocate(offers []offer, plugins Plugins, claims []*workload.ClaimUse) (*allocation, bool) {
+func allocate(supplies []supply, plugins Plugins, claims []*workload.ClaimUse) (*allocation, bool) {
 	var demands []demand
 	for _, claim := range claims {
 		for _, request := range claim.Spec.Requests {
 			demands = append(demands, demand{claim: claim, request: request})
 		}
 	}
-	a := &allocation{offers: slices.Clone(offers), plugins: plugins}
-	return a, a.meet(demands)
+	a := &allocation{supplies: slices.Clone(supplies), plugins: plugins}
+	met := a.meet(demands)
+	return a, met
 }
 
-// counts reports whether the devices of a class are known. A claim may have any number of the others, anywhere.
-func (p Plugins) counts(class string) bool {
-	_, listed := p[class]
-	return listed || class == workload.ClaimDriver
-}
-
+// meet picks devices for all the demands, and reports whether it could. If not, it leaves the picks as they were.
 func (a *allocation) meet(demands []demand) bool {
 	if len(demands) == 0 {
 		return true
@@ -60,36 +56,38 @@ func (a *allocation) meet(demands []demand) bool {
 		if !a.plugins.counts(choice.Class) {
 			count = 0
 		}
-		if a.pickMore(demands, choice, count, 0) {
+		met := a.pickMore(demands, choice, count, 0)
+		if met {
 			return true
 		}
 	}
 	return false
 }
 
-// pickMore gives the first demand count more devices, from the offers at first and later, and then meets the rest.
+// pickMore gives the first demand count more devices, from the supplies at first and later, and then meets the rest.
 func (a *allocation) pickMore(demands []demand, choice *workload.DeviceChoice, count, first int) bool {
 	if count == 0 {
 		return a.meet(demands[1:])
 	}
-	for i := first; i < len(a.offers) && a.tries < mostTries; i++ {
-		o := &a.offers[i]
-		p := pick{claim: demands[0].claim, choice: choice, offer: o, amount: o.cost(choice)}
-		if o.class != choice.Class || o.left < p.amount || !a.allows(p) {
+	for i := first; i < len(a.supplies) && a.tries < mostTries; i++ {
+		s := &a.supplies[i]
+		p := pick{claim: demands[0].claim, choice: choice, supply: s, amount: s.cost(choice)}
+		if s.class != choice.Class || s.left < p.amount || !a.allows(p) {
 			continue
 		}
 		next := i
-		if o.isGroup() {
+		if s.isGroup() {
 			next++ // a group is a single device
 		}
 		a.tries++
-		o.left -= p.amount
+		s.left -= p.amount
 		a.picks = append(a.picks, p)
-		if a.pickMore(demands, choice, count-1, next) {
+		met := a.pickMore(demands, choice, count-1, next)
+		if met {
 			return true
 		}
 		a.picks = a.picks[:len(a.picks)-1]
-		o.left += p.amount
+		s.left += p.amount
 	}
 	return false
 }
@@ -100,12 +98,12 @@ func (a *allocation) allows(p pick) bool {
 		if !covers(constraint, p.choice) {
 			continue
 		}
-		value, has := p.offer.attributes[constraint.Attribute]
-		if !has && p.offer.isGroup() {
+		value, has := p.supply.attributes[constraint.Attribute]
+		if !has && p.supply.isGroup() {
 			return false // only of corral's devices are all attributes known
 		}
 		breaks := func(earlier pick) bool {
-			other, known := earlier.offer.attributes[constraint.Attribute]
+			other, known := earlier.supply.attributes[constraint.Attribute]
 			compared := known && earlier.claim == p.claim && covers(constraint, earlier.choice)
 			return compared && (other == value) == constraint.Distinct
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-// claimedBy returns the most that each of a pod's claims of CPUs can take on a layout, as the webhook counts it.
+// claimedBy returns the most that each of a pod's claims of CPUs can take on a layout.
 func claimedBy(layout *allocator.Layout, pod *workload.Pod) []request.Claimed {
 	if pod.ClaimUses == nil {
 		return nil
@@ -18,40 +18,7 @@ func claimedBy(layout *allocator.Layout, pod *workload.Pod) []request.Claimed {
 	for _, group := range layout.Groups() {
 		threads = max(threads, group.ThreadsPerCore)
 	}
-	var claimed []request.Claimed
-	at := map[claimKey]int{} // a pod may list one claim twice
-	for _, use := range knownClaims(pod) {
-		cpus, requests := mostCPUs(use.Spec, threads)
-		if cpus == 0 {
-			continue
-		}
-		key := keyOf(pod, use)
-		if _, listed := at[key]; !listed {
-			at[key] = len(claimed)
-			claimed = append(claimed, request.Claimed{Name: use.Name, CPUs: cpus})
-			if !use.FromTemplate {
-				claimed[at[key]].Object = use.Object
-			}
-		}
-		claim := &claimed[at[key]]
-		claim.Containers = append(claim.Containers, use.ContainersWith(requests)...)
-	}
-	return claimed
-}
-
-// mostCPUs also returns the names of the requests that can get CPUs.
-func mostCPUs(spec *workload.ClaimSpec, threads int) (cpus int, requests []string) {
-	for _, choices := range spec.Requests {
-		most := 0
-		for _, choice := range choices {
-			if choice.Class == workload.ClaimDriver {
-				most = max(most, choice.Count*inWholeCores(choice.MilliCPU, threads))
-				requests = append(requests, choice.Names...)
-			}
-		}
-		cpus += most
-	}
-	return cpus, requests
+	return request.ClaimedBy(pod.ClaimUses, threads)
 }
 
 // checkClaims returns why the webhook would deny a pod for its claims of CPUs.
@@ -79,7 +46,7 @@ func (m *Machine) doubtConstraints(pod *workload.Pod) []string {
 			for _, class := range classesBesideCPUs(use.Spec, constraint) {
 				const unchecked = "claim %q: its constraint on %s is not checked for the devices of %s; %s"
 				switch {
-				case !slices.Contains(commonNUMAAttributes, constraint.Attribute):
+				case !slices.Contains(workload.CommonNUMAAttributes, constraint.Attribute):
 					doubts = append(doubts,
 						fmt.Sprintf(unchecked, use.Name, constraint.Attribute, class, "plan knows only their NUMA nodes"))
 				case !m.Plugins.counts(class):

@@ -28,14 +28,14 @@ type allocatedClaim struct {
 
 // claimBooks are what the scheduler knows of a machine's devices, and of the claims that have them.
 type claimBooks struct {
-	offers    []offer
+	supplies  []supply
 	plugins   Plugins
 	allocated map[claimKey]allocatedClaim
 }
 
 func newClaimBooks(m *Machine) claimBooks {
 	return claimBooks{
-		offers:    offersOf(m.Layout.Groups(), m.Plugins),
+		supplies:  suppliesOf(m.Layout.Groups(), m.Plugins),
 		plugins:   m.Plugins,
 		allocated: map[claimKey]allocatedClaim{},
 	}
@@ -71,7 +71,7 @@ func (b *claimBooks) try(pod *workload.Pod) (*allocation, *status.Refusal) {
 		}
 		listed[key] = true
 	}
-	found, fits := allocate(b.offers, b.plugins, pending)
+	found, fits := allocate(b.supplies, b.plugins, pending)
 	if !fits {
 		return nil, refusalOf(pod, firstUser(pod, pending[0]), allocator.NoRoom, b.describeLack(pending, found))
 	}
@@ -109,8 +109,8 @@ func (b *claimBooks) reserve(pod *workload.Pod, found *allocation) map[claimKey]
 func (a *allocation) claimOf(use *workload.ClaimUse) allocatedClaim {
 	claim := allocatedClaim{Claim: workload.Claim{Options: use.Spec.Options}}
 	for _, p := range a.picks {
-		if p.claim == use && p.offer.isGroup() {
-			claim.Results = append(claim.Results, workload.ClaimResult{Device: p.offer.group.Device, CPUs: p.amount})
+		if p.claim == use && p.supply.isGroup() {
+			claim.Results = append(claim.Results, workload.ClaimResult{Device: p.supply.group.Device, CPUs: p.amount})
 			claim.cpuRequests = append(claim.cpuRequests, p.choice.Names...)
 		}
 	}
@@ -128,7 +128,7 @@ func (k *Kubelet) prepareClaims(pod *workload.Pod) (map[string][]string, *status
 		return nil, refusal
 	}
 	claims := k.claims.reserve(pod, found)
-	k.claims.offers = found.offers
+	k.claims.supplies = found.supplies
 	maps.Copy(k.claims.allocated, claims)
 
 	defer k.node.Settle()

@@ -59,7 +59,7 @@ func (m *Machine) locate(near string, given []string, pluginNodes bitset.Set) wo
 // asksForDevice reports whether a container has an extended resource other than corral's own.
 func asksForDevice(c workload.Container) bool {
 	for resource, count := range c.Extended {
-		if count > 0 && !strings.HasPrefix(resource, "corral.nri.io/") {
+		if count > 0 && !strings.HasPrefix(resource, request.Domain+"/") {
 			return true
 		}
 	}

@@ -22,7 +22,7 @@ func (b *claimBooks) describeLack(claims []*workload.ClaimUse, search *allocatio
 			attributes = append(attributes, constraint.Attribute)
 		}
 	}
-	if slices.Contains(classes, workload.ClaimDriver) && !slices.ContainsFunc(b.offers, offer.isGroup) {
+	if slices.Contains(classes, workload.ClaimDriver) && !slices.ContainsFunc(b.supplies, supply.isGroup) {
 		return "its pod claims CPUs, and no pool offers any; give an exclusive pool dra: true"
 	}
 	message := "its pod would stay Pending, as no devices meet the claim " + strings.Join(names, " together with ")
@@ -36,9 +36,9 @@ func (b *claimBooks) describeLack(claims []*workload.ClaimUse, search *allocatio
 		message += ", given the constraint on " + strings.Join(slices.Compact(attributes), " and ")
 	}
 	var free []string
-	for _, o := range b.offers {
-		if slices.Contains(classes, o.class) {
-			free = append(free, o.String())
+	for _, s := range b.supplies {
+		if slices.Contains(classes, s.class) {
+			free = append(free, s.String())
 		}
 	}
 	if free == nil {
@@ -53,7 +53,7 @@ func (b *claimBooks) fitUnconstrained(claims []*workload.ClaimUse) bool {
 	for _, claim := range claims {
 		loose = append(loose, &workload.ClaimUse{Spec: &workload.ClaimSpec{Requests: claim.Spec.Requests}})
 	}
-	_, fit := allocate(b.offers, b.plugins, loose)
+	_, fit := allocate(b.supplies, b.plugins, loose)
 	return fit
 }
 

@@ -3,7 +3,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/internal/request"
@@ -40,15 +39,6 @@ func Place(resolver request.Resolver, m Machine, specs []workload.Pod) *status.R
 	report.Refusals = refusals
 	report.Warnings = append(warnings.list, report.Warnings...)
 	return report
-}
-
-// WarningsOf returns all the warnings of a report: its pool file's, its own and its containers'.
-func WarningsOf(report *status.Report) []string {
-	warnings := slices.Concat(report.Config.Warnings, report.Warnings)
-	for i := range report.Containers {
-		warnings = append(warnings, report.Containers[i].Warnings...)
-	}
-	return warnings
 }
 
 // asPlan takes out of a node's report what only a real node has, and warns of crowded pools.

@@ -68,3 +68,9 @@ func (d *pluginDevices) take(pod *workload.Pod) pluginNodes {
 	}
 	return given
 }
+
+// counts reports whether the devices of a class are known. A claim may have any number of the others, anywhere.
+func (p Plugins) counts(class string) bool {
+	_, listed := p[class]
+	return listed || class == workload.ClaimDriver
+}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -93,24 +92,6 @@ func review(resolver request.Resolver, layout *allocator.Layout, spec workload.P
 	return p, doubts
 }
 
-// podWarnings has each message once, since replicas repeat a mistake.
-type podWarnings struct {
-	list []string
-	seen map[string]bool
-}
-
-func (w *podWarnings) add(p *workload.Pod, messages ...string) {
-	if w.seen == nil {
-		w.seen = map[string]bool{}
-	}
-	for _, message := range messages {
-		if !w.seen[message] {
-			w.seen[message] = true
-			w.list = append(w.list, fmt.Sprintf("%s/%s: %s", p.Namespace, p.Name, message))
-		}
-	}
-}
-
 // stamped leaves its arguments alone, since replicas share their annotations.
 func stamped(annotations, stamps map[string]string) map[string]string {
 	if len(stamps) == 0 {
@@ -122,6 +103,7 @@ func stamped(annotations, stamps map[string]string) map[string]string {
 	return both
 }
 
+// note takes in what the pod's containers ask for.
 func (p *pod) note(results []request.Result) {
 	for i := range results {
 		result := &results[i]

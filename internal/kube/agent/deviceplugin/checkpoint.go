@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
 )
 
@@ -55,8 +53,7 @@ func ReadCheckpoint(dir string) (Checkpoint, error) {
 // FreeEndedPods makes the kubelet take back the devices of pods that have ended. It does that only before
 // it assigns others, or lists them.
 func FreeEndedPods(ctx context.Context, podResourcesDir string) error {
-	socket := "unix:" + filepath.Join(podResourcesDir, "kubelet.sock")
-	conn, err := grpc.NewClient(socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := dial(filepath.Join(podResourcesDir, "kubelet.sock"))
 	if err != nil {
 		return err
 	}

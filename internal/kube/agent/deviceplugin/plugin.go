@@ -49,9 +49,7 @@ func (p *plugin) GetDevicePluginOptions(context.Context, *pluginapi.Empty) (*plu
 }
 
 func (p *plugin) ListAndWatch(_ *pluginapi.Empty, stream pluginapi.DevicePlugin_ListAndWatchServer) error {
-	defer func() {
-		wake.Signal(p.dropped)
-	}()
+	defer wake.Signal(p.dropped)
 	for {
 		r, changed := p.get()
 		if err := stream.Send(&pluginapi.ListAndWatchResponse{Devices: r.devices()}); err != nil {

@@ -156,7 +156,7 @@ func (p *plugin) serve(ctx context.Context) error {
 
 func (p *plugin) register(ctx context.Context) error {
 	kubelet := filepath.Join(filepath.Dir(p.socket), filepath.Base(pluginapi.KubeletSocket))
-	conn, err := grpc.NewClient("unix:"+kubelet, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := dial(kubelet)
 	if err != nil {
 		return err
 	}
@@ -170,4 +170,9 @@ func (p *plugin) register(ctx context.Context) error {
 		Options:      p.options(),
 	})
 	return err
+}
+
+// dial connects lazily to a socket of the kubelet's.
+func dial(socket string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix:"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }

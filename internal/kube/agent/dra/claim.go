@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
@@ -88,10 +87,4 @@ func configsFrom(object *resourcev1.ResourceClaim, source resourcev1.AllocationC
 		}
 	}
 	return parameters
-}
-
-// mainRequest turns REQUEST/SUBREQUEST, a choice of firstAvailable, into the name that containers use.
-func mainRequest(name string) string {
-	main, _, _ := strings.Cut(name, "/")
-	return main
 }

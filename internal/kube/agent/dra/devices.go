@@ -8,11 +8,6 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-// numaAttributes all hold the NUMA node, since drivers of GPUs and NICs differ in the name that they match by.
-var numaAttributes = []resourcev1.QualifiedName{
-	"resource.kubernetes.io/numaNode", "dra.cpu/numaNodeID", "dra.net/numaNode",
-}
-
 // Devices returns what the pools offer to claims, with the names and attributes of dra-driver-cpu.
 func Devices(pools []status.Pool) (devices []resourcev1.Device) {
 	for i := range pools {
@@ -27,13 +22,15 @@ func Devices(pools []status.Pool) (devices []resourcev1.Device) {
 
 func deviceOf(group *status.Group) resourcev1.Device {
 	attributes := map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{
-		"dra.cpu/socketID":   {IntValue: new(int64(group.Socket))},
-		"dra.cpu/numCPUs":    {IntValue: new(int64(group.CPUs.Len()))},
-		"dra.cpu/smtEnabled": {BoolValue: new(group.ThreadsPerCore > 1)},
+		workload.SocketAttribute: {IntValue: new(int64(group.Socket))},
+		workload.CPUsAttribute:   {IntValue: new(int64(group.CPUs.Len()))},
+		workload.SMTAttribute:    {BoolValue: new(group.ThreadsPerCore > 1)},
 	}
 	if group.NUMANode != nil {
-		for _, name := range numaAttributes {
-			attributes[name] = resourcev1.DeviceAttribute{IntValue: new(int64(*group.NUMANode))}
+		node := resourcev1.DeviceAttribute{IntValue: new(int64(*group.NUMANode))}
+		attributes[workload.NUMANodeAttribute] = node
+		for _, name := range workload.CommonNUMAAttributes {
+			attributes[resourcev1.QualifiedName(name)] = node
 		}
 	}
 	return resourcev1.Device{

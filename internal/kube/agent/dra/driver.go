@@ -19,6 +19,7 @@ import (
 	drav1 "k8s.io/kubelet/pkg/apis/dra/v1"
 
 	"github.com/corral-nri/corral/internal/kube/client"
+	"github.com/corral-nri/corral/internal/kube/cpuclaim"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/status/socket"
 )
@@ -98,7 +99,7 @@ func (d *Driver) prepare(ctx context.Context, claim *drav1.Claim) ([]*drav1.Devi
 	var devices []*drav1.Device
 	for _, result := range ownResults(object) {
 		devices = append(devices, &drav1.Device{
-			RequestNames: []string{mainRequest(result.Request)},
+			RequestNames: []string{cpuclaim.MainRequest(result.Request)},
 			PoolName:     result.Pool,
 			DeviceName:   result.Device,
 			ShareId:      (*string)(result.ShareID),

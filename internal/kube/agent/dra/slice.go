@@ -64,7 +64,8 @@ func (s *Slice) Publish(ctx context.Context, node *corev1.Node, devices []resour
 	case devices == nil:
 		return s.remove(ctx, current)
 	case contested:
-		return cmp.Or[error](s.remove(ctx, current), OtherDriver)
+		err := s.remove(ctx, current)
+		return cmp.Or[error](err, OtherDriver)
 	case current == nil:
 		return s.create(ctx, sliceOf(node, devices))
 	case equality.Semantic.DeepEqual(current.Spec.Devices, devices):
@@ -92,7 +93,7 @@ func Withdraw(ctx context.Context, api *client.Client, node string) error {
 
 func (s *Slice) watch(ctx context.Context) error {
 	if s.watched == nil {
-		fields := "spec.driver=" + workload.ClaimDriver + ",spec.nodeName=" + s.Node
+		fields := "spec.driver=" + workload.ClaimDriver + "," + client.OnNode(s.Node)
 		// A watch of a kind that the cluster lacks would only fill the log.
 		_, err := s.API.ResourceSlices().List(ctx, client.Selector{Fields: fields})
 		if apierrors.IsNotFound(err) {
@@ -114,10 +115,8 @@ func (s *Slice) watch(ctx context.Context) error {
 func sliceOf(node *corev1.Node, devices []resourcev1.Device) *resourcev1.ResourceSlice {
 	return &resourcev1.ResourceSlice{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: SliceName(node.Name),
-			OwnerReferences: []metav1.OwnerReference{
-				{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)},
-			},
+			Name:            SliceName(node.Name),
+			OwnerReferences: client.ControlledBy(node),
 		},
 		Spec: resourcev1.ResourceSliceSpec{
 			Driver:   workload.ClaimDriver,

@@ -116,7 +116,7 @@ func watchClaims(ctx context.Context, api *client.Client, cluster *extender.Clus
 
 func watchPods(ctx context.Context, api *client.Client, cluster *extender.Cluster) *client.Mirror[*corev1.Pod] {
 	return api.Pods("").Mirror(ctx, client.Watch[*corev1.Pod]{
-		Fields: "status.phase!=Succeeded,status.phase!=Failed",
+		Fields: client.NotEnded,
 		Trim:   podspec.Trim,
 		Changed: func(before, after *corev1.Pod) {
 			if before != nil && (after == nil || after.UID != before.UID) {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/corral-nri/corral/internal/kube/extender/wao/source"
+	"github.com/corral-nri/corral/internal/kube/client"
 )
 
 var metricsAPI = schema.GroupVersion{Group: "metrics.k8s.io", Version: "v1beta1"}
@@ -39,7 +39,7 @@ type nodeMetrics struct {
 }
 
 func listUsages(ctx context.Context, metrics rest.Interface) (usages, error) {
-	items, err := source.List[nodeMetrics](ctx, metrics.Get().Resource("nodes"))
+	items, err := client.ListForeign[nodeMetrics](ctx, metrics.Get().Resource("nodes"))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -65,6 +65,20 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 		loops.Go(func() { janitor.Run(running, api, o.Service.Namespace) })
 	}
 
+	routes := routesOf(running, api, resolver, cluster, o)
+	secure := &tls.Config{GetCertificate: keeper.Certificate, MinVersion: tls.VersionTLS12}
+	servers, serving := errgroup.WithContext(running)
+	servers.Go(func() error { return run.Until(serving, o.Listen, routes, secure) })
+	if o.MetricsListen != "" {
+		servers.Go(func() error { return run.Until(serving, o.MetricsListen, metrics(routes, cluster, keeper), nil) })
+	}
+	return servers.Wait()
+}
+
+// routesOf returns what the API server and the kubelet's probe call.
+func routesOf(
+	ctx context.Context, api *client.Client, resolver request.Resolver, cluster *cluster, o Options,
+) *webhook.Routes {
 	routes := &webhook.Routes{}
 	routes.ReviewPools()
 	routes.ReviewPods(func() *webhook.Policy {
@@ -76,7 +90,7 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 			Handler:  cluster.classes.Handler,
 			Quotas:   cluster.quotas.resources,
 			Node:     cluster.node,
-			Claim:    func(object cpuclaim.Object) (*cpuclaim.Claim, error) { return claims.read(running, object) },
+			Claim:    func(object cpuclaim.Object) (*cpuclaim.Claim, error) { return claims.read(ctx, object) },
 			Steering: o.Steering,
 			Pooler:   o.Pooler,
 			DryRun:   o.DryRun,
@@ -94,13 +108,7 @@ func Run(ctx context.Context, api *client.Client, resolver request.Resolver, o O
 		}
 		return nil
 	}))
-	secure := &tls.Config{GetCertificate: keeper.Certificate, MinVersion: tls.VersionTLS12}
-	servers, serving := errgroup.WithContext(running)
-	servers.Go(func() error { return run.Until(serving, o.Listen, routes, secure) })
-	if o.MetricsListen != "" {
-		servers.Go(func() error { return run.Until(serving, o.MetricsListen, metrics(routes, cluster, keeper), nil) })
-	}
-	return servers.Wait()
+	return routes
 }
 
 func metrics(reviews *webhook.Routes, cluster *cluster, keeper *certs.Keeper) http.Handler {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/corral-nri/corral/internal/kube/client"
-	"github.com/corral-nri/corral/internal/kube/extender/wao/source"
 )
 
 // Object is a NodeConfig or, if it has a Template, a NodeConfigTemplate.
@@ -93,7 +92,7 @@ func (l *Lister) list(ctx context.Context, k *kind) ([]Object, error) {
 	}
 	request := l.api.REST(schema.GroupVersion{Group: k.group, Version: "v1beta1"}).Get()
 	request = request.Namespace(l.namespace).Resource(k.resource).Param("resourceVersion", "0")
-	objects, err := source.List[Object](ctx, request)
+	objects, err := client.ListForeign[Object](ctx, request)
 	k.forbidden = apierrors.IsForbidden(err)
 	if k.forbidden || apierrors.IsNotFound(err) {
 		k.rest = min(2*k.rest+1, longestRest)
