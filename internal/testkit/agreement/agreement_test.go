@@ -57,6 +57,7 @@ func TestAllReadersGiveOneAnswer(t *testing.T) {
 func trySeed(t *testing.T, r *nri.Runtime, seed int, seen coverage) {
 	a := &author{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), large: r.Machine.Online.Size() > 256}
 	a.pinsProcesses = !r.CRIO // in a test, NRI guesses its version from the runtime's, and does not know this one
+	a.onCRIO = r.CRIO
 	a.devicePools = !a.large && seed%5 == 4
 	file := a.poolFile()
 	cfg, problems := config.Parse([]byte(file))
@@ -157,6 +158,7 @@ func overNRI(r request.Result) answer {
 		r.Request.PodMemoryLimit = 0 // only a container that is known to be an init container has it
 	}
 	r.Written = nil
+	r.Tuning = nil // the daemon keeps it merged with that of the pool and the siblings
 	r.ForPod = false
 	return answerOf(r)
 }
@@ -220,7 +222,7 @@ func (c coverage) note(pod *corev1.Pod, r request.Result) {
 	}
 }
 
-var sources = []string{"corral.nri.io", "rule", "koordinator.sh", "katalyst", "volcano.sh", "nokia.k8s.io"}
+var sources = []string{"corral.nri.io", "rule", "koordinator.sh", "katalyst", "volcano.sh", "crio.io", "nokia.k8s.io"}
 
 func (c coverage) check(t *testing.T) {
 	kinds := []string{"granted more than 256 CPUs", "granted as an init container", "granted a pod's budget"}

@@ -92,6 +92,19 @@ func (a *author) speakVolcano(pod *corev1.Pod) {
 	pod.Annotations["volcano.sh/numa-topology-policy"] = policy
 }
 
+// speakOpenShift asks for nothing that needs the host's files, which only a node could miss.
+func (a *author) speakOpenShift(pod *corev1.Pod) {
+	if a.devicePools {
+		return // the dialect is off, and CRI-O acts all the same
+	}
+	pod.Annotations["cpu-quota.crio.io"] = oneOf(a, "disable", "disable", "true", "Disable")
+	a.maybeAnnotate(pod, "cpu-quota.crio.io/c1", "enable", "disable")
+	a.maybeAnnotate(pod, "cpu-c-states.crio.io", "enable", "max_latency:0")
+	if !a.onCRIO {
+		a.maybeAnnotate(pod, "cpu-shared.crio.io/c0", "enable")
+	}
+}
+
 func (a *author) speakPooler(pod *corev1.Pod) {
 	for _, c := range containersOf(pod) {
 		if a.oneIn(2) {

@@ -24,6 +24,7 @@ type author struct {
 	large         bool // the machine has room for more than 256 exclusive CPUs
 	devicePools   bool // the pool file is CPU-Pooler's
 	pinsProcesses bool // the runtime can change a container's command
+	onCRIO        bool
 }
 
 // oneIn is true once in n draws.
@@ -45,7 +46,11 @@ func (a *author) poolFile() string {
 	if a.devicePools {
 		return poolerFile
 	}
-	lines := []string{"pools:", "  web: {type: shared" + oneOf(a, "", ", count: 2", ", namespaces: [shop]") + "}"}
+	lines := []string{
+		"dialects: [cpu-pooler, koordinator, katalyst, volcano, openshift]",
+		"pools:",
+		"  web: {type: shared" + oneOf(a, "", ", count: 2", ", namespaces: [shop]") + "}",
+	}
 	lines = append(lines, a.someOf(
 		"  exclusive: {type: exclusive"+oneOf(a, ", hold: pod", ", allowUnrequested: true", ", maxPerNamespace: 4")+
 			a.defaults()+"}",
@@ -101,7 +106,8 @@ func (a *author) pod(serial int) *corev1.Pod {
 		a.addPodLevel(pod)
 	}
 	for range oneOf(a, 0, 1, 1, 1, 1, 1, 2) {
-		speak := oneOf(a, a.speakCorral, a.speakCorral, a.speakKoordinator, a.speakKatalyst, a.speakVolcano)
+		speak := oneOf(a, a.speakCorral, a.speakCorral, a.speakKoordinator, a.speakKatalyst, a.speakVolcano,
+			a.speakOpenShift)
 		speak(pod)
 	}
 	if a.devicePools || a.oneIn(40) {
