@@ -19,6 +19,7 @@ const (
 	NoRoom         Reason = "no-room"
 	NUMA           Reason = "numa"
 	SharedFloor    Reason = "shared-floor"
+	Tuning         Reason = "tuning" // for a caller that cannot give a container the tuning that it requires
 )
 
 // Refusal is the error for a request that cannot be met. Nothing has changed.

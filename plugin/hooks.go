@@ -144,7 +144,7 @@ func (h *hooks) StartContainer(pod *api.PodSandbox, c *api.Container) (err error
 		return nil
 	}
 	sandbox := podOf(pod)
-	return h.Controller.Start(sandbox, c.GetId(), unstarted(sandbox, c))
+	return h.Controller.Start(sandbox, c.GetId(), int(c.GetPid()), unstarted(sandbox, c))
 }
 
 func (h *hooks) StopContainer(c *api.Container) (_ []*api.ContainerUpdate, err error) {

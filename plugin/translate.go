@@ -193,6 +193,7 @@ func seenOf(pod *workload.LivePod, c *api.Container) control.Seen {
 		LiveContainer: containerOf(c),
 		Pod:           pod,
 		CreatedAt:     c.GetCreatedAt(),
+		PID:           int(c.GetPid()),
 		Started:       c.GetState() != api.ContainerState_CONTAINER_CREATED,
 		Shares:        cpu.GetShares().GetValue(),
 	}

@@ -79,7 +79,7 @@ func New(layout *allocator.Layout, options Options) *Controller {
 		options:    options,
 		checkpoint: devices.NewCheckpoint(options.HostRoot),
 		resync:     make(chan struct{}, 1),
-		tuning:     hostTuning{due: make(chan struct{}, 1)},
+		tuning:     newHostTuning(),
 		engine:     newEngine(options.HostRoot),
 		locality:   newLocalityEngine(options.HostRoot),
 		lock:       newLock(),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/starter"
@@ -32,7 +33,7 @@ type Creation struct {
 	Others    []target.Update   // that only the runtime can make
 }
 
-// Create places a new container. Its neighbours have moved aside by its start.
+// Create places a new container. Its neighbours move, and its CPUs are tuned, while the runtime builds it.
 func (c *Controller) Create(p *workload.LivePod, spec workload.LiveContainer) (created Creation, err error) {
 	now := time.Now()
 	deadline := now.Add(placeWithin)
@@ -43,8 +44,8 @@ func (c *Controller) Create(p *workload.LivePod, spec workload.LiveContainer) (c
 		}
 		c.runPod(p)
 		c.expectHugepages(p.ID, &spec)
-		c.inspectContainer(p.ID, &spec)
-		launch, err := c.createOrRefuse(p, spec, now)
+		asked := c.inspectContainer(p.ID, &spec)
+		launch, err := c.createOrRefuse(p, spec, &asked, now)
 		if err != nil {
 			c.noteRefusal(deadline)
 			return err
@@ -53,6 +54,7 @@ func (c *Controller) Create(p *workload.LivePod, spec workload.LiveContainer) (c
 		changes := c.takeChanges()
 		created = Creation{Target: changes.Container(spec.ID), Variables: launch.Variables, Processes: launch.Processes}
 		created.Spec, created.Others = c.writer.Create(changes, spec.ID)
+		c.beginTuning(&created.Target)
 		return nil
 	})
 	return created, err
@@ -60,8 +62,11 @@ func (c *Controller) Create(p *workload.LivePod, spec workload.LiveContainer) (c
 
 // createOrRefuse refuses a container only once the CPUs of pods that have ended unannounced are free.
 func (c *Controller) createOrRefuse(
-	p *workload.LivePod, spec workload.LiveContainer, now time.Time,
+	p *workload.LivePod, spec workload.LiveContainer, asked *config.Tuning, now time.Time,
 ) (node.Launch, error) {
+	if err := c.checkTunable(asked); err != nil {
+		return node.Launch{}, c.node.RefuseCreation(p.ID, spec, err, now)
+	}
 	launch, err := c.node.TryCreate(p, spec, now)
 	if err == nil {
 		return launch, nil
@@ -95,11 +100,13 @@ func (c *Controller) Created(p *workload.LivePod, id string, describe func() See
 	})
 }
 
-// Start brings a container's new cgroup up to date before its first instruction, or fails.
-func (c *Controller) Start(p *workload.LivePod, id string, describe func() Seen) error {
+// Start brings a container's new cgroup and its tuning up to date before its first instruction, or fails.
+// pid is that of its first process, or 0.
+func (c *Controller) Start(p *workload.LivePod, id string, pid int, describe func() Seen) error {
 	now := time.Now()
 	deadline := now.Add(placeWithin)
 	var inFlight <-chan struct{}
+	var tuned *tunedStart
 	err := c.place(deadline, func() error {
 		c.discover(p, id, describe)
 		c.probeIdle(p)
@@ -110,19 +117,28 @@ func (c *Controller) Start(p *workload.LivePod, id string, describe func() Seen)
 			c.noteRefusal(deadline)
 			return refusal
 		}
-		if err := c.writer.Start(c.takeChanges(), id, deadline); err != nil && !c.released {
+		changes := c.takeChanges()
+		if err := c.writer.Start(changes, id, deadline); err != nil && !c.released {
 			return fmt.Errorf("corral cannot place the container: %w", err)
 		}
+		tuned = c.startTuning(changes.Container(id), pid)
 		inFlight = c.writer.InFlight(id)
 		return nil
 	})
 	if inFlight != nil {
-		select {
-		case <-inFlight:
-		case <-time.After(min(systemdWait, time.Until(deadline))):
-		}
+		await(inFlight, min(systemdWait, time.Until(deadline)))
+	}
+	if tuned != nil {
+		return c.awaitTuning(tuned, now)
 	}
 	return err
+}
+
+func await(done <-chan struct{}, atMost time.Duration) {
+	select {
+	case <-done:
+	case <-time.After(atMost):
+	}
 }
 
 // Stop frees a container's CPUs, and returns the updates that only the runtime can make.

@@ -9,6 +9,7 @@ import (
 	"github.com/corral-nri/corral/internal/host/cgroup"
 	"github.com/corral-nri/corral/internal/host/devices"
 	"github.com/corral-nri/corral/internal/node/adopt"
+	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/workload"
 	"github.com/corral-nri/corral/internal/workload/crio"
 	"github.com/corral-nri/corral/topology"
@@ -93,7 +94,10 @@ func (c *Controller) probeFormula(id string) {
 }
 
 // hostFacts reads what a container's request depends on, and no more. Its sandbox must be known.
-func (c *Controller) hostFacts(podID string, spec workload.LiveContainer) (host workload.HostFacts, exclusive bool) {
+// The request is empty if it has an error.
+func (c *Controller) hostFacts(
+	podID string, spec workload.LiveContainer,
+) (host workload.HostFacts, asks request.Resolved) {
 	layout := c.node.Layout()
 	if layout.Config().DevicePools {
 		host.Assignment = c.checkpoint.Assignment(c.node.Sandbox(podID).UID, spec.Name)
@@ -101,7 +105,7 @@ func (c *Controller) hostFacts(podID string, spec workload.LiveContainer) (host 
 	spec.Host = host
 	asks, err := c.node.Resolve(podID, &spec)
 	if err != nil {
-		return host, false
+		return host, request.Resolved{}
 	}
 	locator := devices.Locator{HostRoot: c.options.HostRoot}
 	pool := layout.Config().Pool(asks.Request.Pool)
@@ -112,7 +116,7 @@ func (c *Controller) hostFacts(podID string, spec workload.LiveContainer) (host 
 		host.Locality.Mems = locator.Mems(layout.Machine(), spec.Devices)
 	}
 	c.addPodsNeeds(podID, &asks, &host)
-	return host, asks.Exclusive()
+	return host, asks
 }
 
 // inspectHugepages gives the node the kernel's counts, which change without any event.
@@ -134,17 +138,19 @@ func (c *Controller) inspectWaiting() {
 	}
 }
 
-// inspectContainer adds its facts to a container whose sandbox is known.
-func (c *Controller) inspectContainer(podID string, spec *workload.LiveContainer) {
+// inspectContainer adds its facts to a container whose sandbox is known, and returns the tuning that it asks for.
+func (c *Controller) inspectContainer(podID string, spec *workload.LiveContainer) config.Tuning {
 	c.addRole(podID, spec)
-	host, exclusive := c.hostFacts(podID, *spec)
+	host, asks := c.hostFacts(podID, *spec)
 	spec.Host = host
 	if len(spec.Hugepages) > 0 || len(host.PodHugepages) > 0 {
 		c.inspectHugepages()
 	}
-	if exclusive {
-		c.inspectPodResources(podID, spec.MilliCPU)
+	if !asks.Exclusive() {
+		return config.Tuning{}
 	}
+	c.inspectPodResources(podID, spec.MilliCPU)
+	return c.node.TuningAsked(podID, &spec.Container, &asks)
 }
 
 // inspectPodResources reads a pod's CPU figures from its cgroup, since its sandbox shows those of its

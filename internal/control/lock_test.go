@@ -46,7 +46,7 @@ func (c *Controller) create(t *testing.T, seen Seen) Creation {
 }
 
 func (c *Controller) start(seen Seen) error {
-	return c.Start(seen.Pod, seen.ID, func() Seen { return seen })
+	return c.Start(seen.Pod, seen.ID, seen.PID, func() Seen { return seen })
 }
 
 func TestHookThatCannotGetTheLockInTimeFailsAndChangesNothing(t *testing.T) {

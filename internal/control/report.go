@@ -20,6 +20,7 @@ type snapshot struct {
 	runtime    status.Runtime
 	connected  bool
 	warnings   []string
+	tunings    map[string]*status.Tuning // by container
 }
 
 func (c *Controller) snapshot() snapshot {
@@ -35,6 +36,7 @@ func (c *Controller) snapshot() snapshot {
 				connected:  c.connected,
 				warnings:   slices.Concat(c.tuning.allWarnings(), c.locality.warnings(), c.claims.warnings()),
 			}
+			s.tunings = c.describeTunings(s.view)
 		})
 	}
 	return s
@@ -57,8 +59,9 @@ func (c *Controller) Report() *status.Report {
 	r.Connected = s.connected
 	r.Runtime = s.runtime
 	describeHost(r, &s.host)
+	report.AddTunings(r, s.tunings)
 	s.colocation.describe(r, c.options.HostRoot)
-	r.Warnings = append(r.Warnings, s.warnings...)
+	r.Warnings = slices.Concat(r.Warnings, s.warnings, warnOfSchedulers(s.view.Layout.Config(), s.runtime))
 	return r
 }
 

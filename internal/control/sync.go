@@ -22,6 +22,7 @@ type Seen struct {
 	Pod       *workload.LivePod
 	CreatedAt int64
 	Started   bool
+	PID       int // of its first process, or 0
 
 	Shares   uint64
 	Settings target.Settings // the runtime's copy
@@ -48,6 +49,7 @@ func (c *Controller) Sync(
 		found := c.inspectAll(seen)
 		c.node.Sync(foundPods, found)
 		c.adoptSpans(found)
+		c.noteProcesses(seen)
 		c.writer.Discover(c.takeChanges(), storedOf(seen, found)...)
 		c.writer.UndoLeftovers()
 		c.markSynchronized()

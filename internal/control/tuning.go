@@ -4,24 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/internal/base/wake"
 	"github.com/corral-nri/corral/internal/host/journal"
 	"github.com/corral-nri/corral/internal/host/tuning"
 	"github.com/corral-nri/corral/internal/node"
 	"github.com/corral-nri/corral/internal/placed"
+	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/target"
 )
 
 const (
 	// tuneEvery spaces out passes over the host's knobs and writes of the store.
 	tuneEvery = 100 * time.Millisecond
-	// irqbalanceEvery is well within the 10 s after which a restarted irqbalance first moves interrupts.
-	irqbalanceEvery = 2 * time.Second
+	// lookEvery paces the search for what no event announces. It is well within
+	// the 10 s after which a restarted irqbalance first moves interrupts.
+	lookEvery = 2 * time.Second
 )
 
 // hostTuning works off the hook path: it holds the controller's lock only to read the desired state.
@@ -30,10 +35,29 @@ type hostTuning struct {
 	store *journal.Store
 	tuner *tuning.Tuner
 	due   chan struct{}
+	// urgent ends the pause between two passes.
+	urgent chan struct{}
 
 	// These are guarded by the controller's lock.
 	lost     error // why stored values were given up
 	warnings []string
+	outcomes map[string]outcome // of the last pass, by container
+	pids     map[string]int     // of the containers' first processes
+	nextPass chan struct{}      // closed after a pass that has yet to begin; nil while nobody waits
+}
+
+func newHostTuning() hostTuning {
+	return hostTuning{due: make(chan struct{}, 1), urgent: make(chan struct{}, 1), pids: map[string]int{}}
+}
+
+// hurry asks for a pass at once, and returns a channel that is closed after it. It needs the controller's lock.
+func (t *hostTuning) hurry() <-chan struct{} {
+	if t.nextPass == nil {
+		t.nextPass = make(chan struct{})
+	}
+	wake.Signal(t.due)
+	wake.Signal(t.urgent)
+	return t.nextPass
 }
 
 // TakeOver reads what an earlier corral left to undo. It is for the copy that
@@ -62,9 +86,9 @@ func (t *hostTuning) noteLost(why error) {
 
 func (c *Controller) runTuning(ctx context.Context) {
 	for {
-		var lookAtIRQBalance <-chan time.Time
-		if c.tuning.ask((*tuning.Tuner).UsesIRQBalance) {
-			lookAtIRQBalance = time.After(irqbalanceEvery)
+		var look <-chan time.Time
+		if c.tuning.ask((*tuning.Tuner).Watches) {
+			look = time.After(lookEvery)
 		}
 		select {
 		case <-ctx.Done():
@@ -72,13 +96,14 @@ func (c *Controller) runTuning(ctx context.Context) {
 			return
 		case <-c.tuning.due:
 			c.tune()
-		case <-lookAtIRQBalance:
-			if c.tuning.ask((*tuning.Tuner).IRQBalanceOutdated) {
+		case <-look:
+			if c.tuning.ask((*tuning.Tuner).Outdated) {
 				c.tune()
 			}
 		}
 		select {
 		case <-ctx.Done():
+		case <-c.tuning.urgent:
 		case <-time.After(tuneEvery):
 		}
 	}
@@ -91,36 +116,77 @@ func (t *hostTuning) ask(question func(*tuning.Tuner) bool) bool {
 	return t.tuner != nil && question(t.tuner)
 }
 
+// A pass is what one round of tuning takes from under the controller's lock.
+type pass struct {
+	view    *placed.Node // nil if there is nothing to do
+	overlay target.Overlay
+	cgroups journal.Cgroups
+	runtime status.Runtime
+	pids    map[string]int
+	done    chan struct{} // nil if nobody waits
+}
+
+func (c *Controller) beginPass() (p pass) {
+	t := &c.tuning
+	c.locked(func() {
+		p.done = t.nextPass
+		t.nextPass = nil
+		// Until the first synchronization, grants may exist that corral does not know of.
+		if t.store == nil || !c.knowsNode {
+			return
+		}
+		maps.DeleteFunc(t.pids, func(id string, _ int) bool {
+			spec, _ := c.node.Container(id)
+			return spec == nil
+		})
+		p.pids = maps.Clone(t.pids)
+		p.runtime = c.runtime
+		p.overlay.Released = c.released
+		p.cgroups = c.writer.ToUndo()
+		p.view = c.node.View()
+	})
+	return p
+}
+
 // tune makes the host's knobs match the grants, and stores what there is to undo.
 func (c *Controller) tune() []error {
 	t := &c.tuning
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
-	var view *placed.Node
-	var overlay target.Overlay
-	var cgroups journal.Cgroups
-	c.locked(func() {
-		// Until the first synchronization, grants may exist that corral does not know of.
-		if t.store != nil && c.knowsNode {
-			overlay.Released = c.released
-			cgroups = c.writer.ToUndo()
-			view = c.node.View()
-		}
-	})
-	if view == nil {
+	p := c.beginPass()
+	if p.done != nil {
+		defer close(p.done)
+	}
+	if p.view == nil {
 		return nil
 	}
 
+	holders := holderTargets(p.view, &p.overlay)
 	var problems []error
 	if err := c.loadStoreLate(); err != nil {
-		problems = []error{fmt.Errorf("nothing is tuned or undone for now: %w", err)}
+		err = fmt.Errorf("nothing is tuned or undone for now: %w", err)
+		problems = []error{err, &tuning.Lack{Key: hostKeys, CPUs: p.view.Layout.Online(), Cause: err}}
 	} else {
-		t.store.Cgroups = cgroups
-		problems = t.tuner.Apply(wantedTuning(view, &overlay))
+		t.store.Cgroups = p.cgroups
+		problems = t.tuner.Apply(wantedTuning(p.view.Layout, holders))
 	}
-	c.warnOfTuning(problems, t.tuner.Unmovable())
-	return problems
+	lacks, ofNode := splitLacks(problems)
+	c.noteOutcomes(c.outcomesOf(&p, holders, lacks))
+	c.warnOfTuning(ofNode, t.tuner.Unmovable())
+	return ofNode
+}
+
+// splitLacks parts the problems of containers from those of the node.
+func splitLacks(problems []error) (lacks []*tuning.Lack, others []error) {
+	for _, problem := range problems {
+		if lack, ok := errors.AsType[*tuning.Lack](problem); ok {
+			lacks = append(lacks, lack)
+		} else {
+			others = append(others, problem)
+		}
+	}
+	return lacks, others
 }
 
 // loadStoreLate reads a store that could not be read at the start. By now the
@@ -186,18 +252,25 @@ func holderTargets(view *placed.Node, overlay *target.Overlay) []target.Target {
 	return slices.DeleteFunc(targets, isOther)
 }
 
-func wantedTuning(view *placed.Node, overlay *target.Overlay) tuning.Want {
-	online := view.Layout.Online()
+func wantedTuning(layout *allocator.Layout, holders []target.Target) tuning.Want {
+	online := layout.Online()
 	want := tuning.Want{
 		Online:       online,
-		Housekeeping: online.Minus(view.Layout.Isolated()),
+		Housekeeping: online.Minus(layout.Isolated()),
 		Governor:     map[int]string{},
 		WakeLatency:  map[int]time.Duration{},
 	}
-	for _, t := range holderTargets(view, overlay) {
-		want.Housekeeping = want.Housekeeping.Minus(t.Own).Minus(t.IdleSiblings)
+	for _, t := range holders {
+		held := t.Own.Or(t.IdleSiblings)
+		want.Housekeeping = want.Housekeeping.Minus(held)
+		if t.Tuning.Isolate {
+			want.Partitioned = want.Partitioned.Or(held)
+		}
 		if t.Tuning.IRQsAway {
-			want.IRQsAway = want.IRQsAway.Or(t.Own).Or(t.IdleSiblings)
+			want.IRQsAway = want.IRQsAway.Or(held.Minus(t.Housekeeping))
+		}
+		if t.Tuning.KernelWorkAway {
+			want.KernelWorkAway = want.KernelWorkAway.Or(held)
 		}
 		// Idle siblings are left alone: kept from sleeping, they would take cycles from their core.
 		for cpu := range t.Own.All() {

@@ -8,6 +8,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/placed"
 	"github.com/corral-nri/corral/internal/request"
+	"github.com/corral-nri/corral/internal/workload"
 )
 
 var errRealTime = errors.New(
@@ -18,16 +19,25 @@ func (n *Node) tuningOf(c *container, grant *allocator.Grant) config.Tuning {
 	if grant == nil || !grant.Exclusive() {
 		return config.Tuning{}
 	}
-	pool := n.Layout().Config().Pool(grant.Request().Pool)
+	return n.tuningIn(grant.Request().Pool, c.sandbox, &c.Container, c.asks)
+}
+
+// TuningAsked returns the tuning that a container of a known sandbox would get with an exclusive request.
+func (n *Node) TuningAsked(podID string, spec *workload.Container, asks *request.Resolved) config.Tuning {
+	return n.tuningIn(asks.Request.Pool, n.sandboxes[podID], spec, asks)
+}
+
+func (n *Node) tuningIn(poolName string, s *sandbox, spec *workload.Container, asks *request.Resolved) config.Tuning {
+	pool := n.Layout().Config().Pool(poolName)
 	if pool == nil {
 		return config.Tuning{}
 	}
 	tuning := pool.Tuning
 	// What it would get in another pool says nothing of the one that it still runs in.
-	if c.asks.Tuning != nil && c.asks.Request.Pool == pool.Name {
-		tuning = *c.asks.Tuning
+	if asks.Tuning != nil && asks.Request.Pool == pool.Name {
+		tuning = *asks.Tuning
 	}
-	if crioHook(&c.sandbox.Pod, &c.Container) != "" {
+	if crioHook(&s.Pod, spec) != "" {
 		return request.BesideCRIO(tuning)
 	}
 	return tuning

@@ -139,7 +139,7 @@ func (d *describer) reasonsFor(s *placed.Sandbox, c *placed.Container) []string 
 		why = append(why, d.reasonForSharing(c))
 	}
 	if c.Exclusive() && tunedByRuntime(s, c) {
-		why = append(why, "CRI-O tunes its CPUs by its pod's annotations, so its pool's tuning does not apply.")
+		why = append(why, "CRI-O tunes its CPUs by its pod's annotations, so corral sets only what CRI-O cannot.")
 	}
 	return why
 }
@@ -178,9 +178,9 @@ func (d *describer) warningsOf(s *placed.Sandbox, c *placed.Container, cpus bits
 		warnings = append(warnings, fmt.Sprintf(
 			"there is no longer an exclusive pool %q; it keeps its CPUs until it ends", c.Pool()))
 	}
-	if pool != nil && pool.Tuning.Isolate && c.SharedPool() != "" && !tunedByRuntime(s, c) {
-		warnings = append(warnings,
-			"host processes can run on its CPUs: a partition cannot have the shared ones that it also runs on")
+	if c.Tuning.Isolate && c.SharedPool() != "" {
+		warnings = append(warnings, "host processes can run on its CPUs, since it has no partition: "+
+			"it shares some of its CPUs, by the option `shared` or by a claim")
 	}
 	return warnings
 }

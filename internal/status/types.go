@@ -197,6 +197,9 @@ type Container struct {
 	// Span is set in a pool with locality.
 	Span *Span `json:"span,omitempty"`
 
+	// Tuning is set for a running container that asks for any.
+	Tuning *Tuning `json:"tuning,omitempty"`
+
 	// Verified is set once corral has read the placement back from the container's cgroup.
 	Verified bool `json:"verified"`
 

@@ -236,7 +236,7 @@ exec /usr/bin/unshare --mount sh -ec '/usr/bin/mount --bind -o ro /sys/devices /
 		for _, phrase := range []string{
 			"isolate has no effect in this daemon: it lacks CAP_SYS_ADMIN; set the chart's daemon.hostTuning",
 			"pm_qos_resume_latency_us is mounted read-only",
-			"4 files of /sys and /proc are mounted read-only",
+			"it lacks maxWakeLatency: /sys is mounted read-only",
 			"the kernel will not move",
 		} {
 			err = errors.Join(err, same("the status says "+phrase, true, strings.Contains(report, phrase)))

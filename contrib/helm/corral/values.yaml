@@ -53,8 +53,9 @@ apiServer:
 priorityQuota: true
 
 daemon:
-  # For isolate, irqs, governor, maxWakeLatency, cache classes and batch work's time slices. It mounts the host's /sys
-  # and /proc writable, shares the host's process ids, and adds the capabilities SYS_ADMIN, DAC_OVERRIDE and SYS_NICE.
+  # For isolate, balance, irqs, kernelWork, governor, maxWakeLatency, cache classes and batch work's time slices.
+  # It mounts the host's /sys and /proc writable, shares the host's process ids, and adds the capabilities
+  # SYS_ADMIN, DAC_OVERRIDE, SYS_NICE and NET_ADMIN.
   hostTuning: false
   # Needed only where a security module keeps containers from the host's cgroups.
   privileged: false

@@ -24,6 +24,7 @@ var reasons = []allocator.Reason{
 	allocator.NoRoom,
 	allocator.NUMA,
 	allocator.SharedFloor,
+	allocator.Tuning,
 }
 
 // Options says what a scrape shows beyond the default.

@@ -12,6 +12,8 @@ import (
 type Values struct {
 	// Files are those of sysfs and procfs, by their path below the host's root.
 	Files map[string]File `json:"files,omitempty"`
+	// Threads are the kernel's own, by their id.
+	Threads map[int]Thread `json:"threads,omitempty"`
 	// IRQBalance is set while irqbalance has a ban of corral's, to the CPUs that it banned before.
 	IRQBalance *bitset.Set `json:"irqbalance,omitempty"`
 	Cgroups
@@ -21,6 +23,19 @@ type Values struct {
 type File struct {
 	Original string `json:"original"`
 	Written  string `json:"written"`
+}
+
+// Thread is a kernel thread's affinity before and after corral set it.
+type Thread struct {
+	// Started, in clock ticks since the boot, tells it from a later thread with the same id.
+	Started  uint64     `json:"started"`
+	Original bitset.Set `json:"original"`
+	Written  bitset.Set `json:"written"`
+}
+
+// Equal reports whether two entries say the same.
+func (t Thread) Equal(other Thread) bool {
+	return t.Started == other.Started && t.Original.Equal(other.Original) && t.Written.Equal(other.Written)
 }
 
 // Cgroups are the values that belong to cgroups, by their folder.
@@ -52,5 +67,8 @@ func (v Values) equal(other Values) bool {
 	if v.IRQBalance != nil && other.IRQBalance != nil {
 		sameBan = v.IRQBalance.Equal(*other.IRQBalance)
 	}
-	return sameBan && maps.Equal(v.Files, other.Files) && v.Cgroups.equal(other.Cgroups)
+	return sameBan &&
+		maps.Equal(v.Files, other.Files) &&
+		maps.EqualFunc(v.Threads, other.Threads, Thread.Equal) &&
+		v.Cgroups.equal(other.Cgroups)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/host/journal"
 )
@@ -17,6 +18,12 @@ const (
 	governorFile = "cpufreq/scaling_governor"
 	latencyFile  = "power/pm_qos_resume_latency_us"
 )
+
+func (t *Tuner) planGovernors(p *plan) { t.planCPUs(p, config.KeyGovernor, governorFile, p.Governor) }
+
+func (t *Tuner) planLatencies(p *plan) {
+	t.planCPUs(p, config.KeyMaxWakeLatency, latencyFile, latencyTexts(p.WakeLatency))
+}
 
 // latencyTexts spells each limit for the kernel, to which "0" means no limit, and "n/a" no latency.
 func latencyTexts(limits map[int]time.Duration) map[int]string {
@@ -46,16 +53,22 @@ func (t *Tuner) cpuFile(cpu int, name string) string {
 }
 
 // planCPUs adds a setting for each CPU's file of that name.
-func (t *Tuner) planCPUs(settings map[string]setting, want Want, name string, values map[int]string) error {
-	var lacking []int
+func (t *Tuner) planCPUs(p *plan, key config.TuningKeys, name string, values map[int]string) {
 	for _, cpu := range slices.Sorted(maps.Keys(values)) {
 		file := t.cpuFile(cpu, name)
-		if _, shared := settings[file]; shared {
+		own := purpose{key: key, cpus: bitset.Of(cpu)}
+		if s, shared := p.files[file]; shared {
+			if s.Written != values[cpu] {
+				p.fail(own.lack(fmt.Errorf("CPU %d shares /%s with a CPU that has %s", cpu, file, s.Written)))
+				continue
+			}
+			s.cpus = s.cpus.Or(own.cpus)
+			p.files[file] = s
 			continue
 		}
 		current, err := t.read(file)
 		if err != nil {
-			lacking = append(lacking, cpu)
+			p.fail(own.lack(fmt.Errorf("CPU %d has no %s", cpu, name)))
 			continue
 		}
 		original := current
@@ -63,14 +76,10 @@ func (t *Tuner) planCPUs(settings map[string]setting, want Want, name string, va
 			original = stored.Original
 		} else if current == values[cpu] {
 			// It is tuned already, so the store may have been lost. An untuned CPU shows what was.
-			if usual, err := t.read(t.cpuFile(want.Housekeeping.First(), name)); err == nil {
+			if usual, err := t.read(t.cpuFile(p.Housekeeping.First(), name)); err == nil {
 				original = usual
 			}
 		}
-		settings[file] = setting{File: journal.File{Original: original, Written: values[cpu]}, current: current}
+		p.files[file] = setting{journal.File{Original: original, Written: values[cpu]}, own, current}
 	}
-	if len(lacking) > 0 {
-		return fmt.Errorf("CPU %s has no %s, so that is not set", bitset.Of(lacking...), name)
-	}
-	return nil
 }

@@ -2,14 +2,13 @@ package tuning
 
 import (
 	"errors"
-	"fmt"
-	"math/big"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/host/journal"
 )
@@ -35,13 +34,18 @@ func (t *Tuner) isUnmovable(file string, err error) bool {
 // Unmovable counts the interrupts that stay on granted CPUs, because the kernel will not move them.
 func (t *Tuner) Unmovable() int { return len(t.unmovable) }
 
-func (t *Tuner) planIRQs(settings map[string]setting, want Want) {
-	if want.IRQsAway.Empty() {
+func (t *Tuner) planIRQs(p *plan) {
+	if p.IRQsAway.Empty() {
+		clear(t.unmovable)
 		return
 	}
-	lostDefault, lost := t.lostTuning(want)
+	if err := needFile(t.root, defaultAffinity); err != nil {
+		p.fail(purpose{key: config.KeyIRQs, cpus: p.IRQsAway}.lack(err))
+		return
+	}
+	lostDefault, lost := t.lostTuning(p.Want)
 	files := []string{defaultAffinity}
-	entries, _ := os.ReadDir(filepath.Join(t.root, "proc/irq")) // `corral check` tells of a host without it
+	entries, _ := os.ReadDir(filepath.Join(t.root, "proc/irq")) // it has a file, as seen above
 	for _, entry := range entries {
 		if entry.IsDir() {
 			files = append(files, "proc/irq/"+entry.Name()+"/smp_affinity_list")
@@ -52,10 +56,7 @@ func (t *Tuner) planIRQs(settings map[string]setting, want Want) {
 		if err != nil {
 			continue // the interrupt has been freed
 		}
-		original := current // which is also right if someone has set it since
-		if stored, known := t.store.Files[file]; known && stored.Written == current {
-			original = stored.Original
-		}
+		original := t.original(file, current)
 		cpus, _ := bitset.Parse(original)
 		format := bitset.Set.String
 		if file == defaultAffinity {
@@ -66,12 +67,13 @@ func (t *Tuner) planIRQs(settings map[string]setting, want Want) {
 			cpus = cpus.Or(lost)
 			original = format(cpus)
 		}
-		moved := awayFrom(cpus, want)
+		moved := p.awayFrom(p.IRQsAway, cpus)
 		text := format(moved)
 		worthWriting := !moved.Equal(cpus) && t.unmovable[file] != text
 		// The default is stored even if it stays, as the sign that the store is whole.
 		if worthWriting || file == defaultAffinity {
-			settings[file] = setting{File: journal.File{Original: original, Written: text}, current: current}
+			why := purpose{key: config.KeyIRQs, cpus: cpus.Minus(moved)}
+			p.files[file] = setting{journal.File{Original: original, Written: text}, why, current}
 		}
 	}
 }
@@ -94,42 +96,4 @@ func (t *Tuner) lostTuning(want Want) (left, taken bitset.Set) {
 		}
 	}
 	return left, taken
-}
-
-// awayFrom keeps as much of an interrupt's affinity as it can.
-func awayFrom(affinity bitset.Set, want Want) bitset.Set {
-	rest := affinity.Minus(want.IRQsAway)
-	switch {
-	case !affinity.Intersects(want.IRQsAway) || rest.Intersects(want.Online):
-		return rest
-	case want.Housekeeping.Empty():
-		return affinity
-	}
-	return want.Housekeeping
-}
-
-// parseMask reads the kernel's hexadecimal form, such as "ff,ffffffff".
-func parseMask(text string) bitset.Set {
-	var cpus []int
-	if mask, ok := new(big.Int).SetString(strings.ReplaceAll(text, ",", ""), 16); ok {
-		for cpu := range min(mask.BitLen(), bitset.Limit) {
-			if mask.Bit(cpu) == 1 {
-				cpus = append(cpus, cpu)
-			}
-		}
-	}
-	return bitset.Of(cpus...)
-}
-
-// formatMask writes a mask as wide as another, so that it reads back the same.
-func formatMask(cpus bitset.Set, like string) string {
-	mask := new(big.Int)
-	for cpu := range cpus.All() {
-		mask.SetBit(mask, cpu, 1)
-	}
-	text := fmt.Sprintf("%0*x", len(strings.ReplaceAll(like, ",", "")), mask)
-	for at := len(text) - 8; at > 0; at -= 8 {
-		text = text[:at] + "," + text[at:]
-	}
-	return text
 }

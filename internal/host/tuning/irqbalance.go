@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/host/journal"
 )
@@ -49,13 +50,13 @@ type balancerProcess struct {
 	told   bitset.Set // empty while it has no ban of corral's
 }
 
-// UsesIRQBalance reports whether irqbalance, if it runs, has a ban to keep or to lift.
-func (t *Tuner) UsesIRQBalance() bool { return t.balancer.needed }
-
-// IRQBalanceOutdated reports, cheaply, whether irqbalance has restarted since the last Apply, or was not reached.
-func (t *Tuner) IRQBalanceOutdated() bool {
-	sockets, err := t.balancer.sockets()
-	return err == nil && (t.balancer.failed || !slices.Equal(sockets, t.balancer.seen))
+// outdated reports, cheaply, whether irqbalance has restarted since the last pass, or was not reached.
+func (b *irqbalance) outdated() bool {
+	if !b.needed {
+		return false
+	}
+	sockets, err := b.sockets()
+	return err == nil && (b.failed || !slices.Equal(sockets, b.seen))
 }
 
 // keepOff bans the CPUs, or lifts corral's ban if there are none.
@@ -66,10 +67,14 @@ func (b *irqbalance) keepOff(cpus bitset.Set) error {
 	}
 	err := b.tellRunningProcess(cpus)
 	b.failed = err != nil
-	if err != nil {
-		return fmt.Errorf("irqbalance has yet to be told: %w", err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	err = fmt.Errorf("irqbalance has yet to be told: %w", err)
+	if cpus.Empty() {
+		return err
+	}
+	return purpose{key: config.KeyIRQs, cpus: cpus}.lack(err)
 }
 
 func (b *irqbalance) tellRunningProcess(cpus bitset.Set) error {

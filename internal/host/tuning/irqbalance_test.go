@@ -101,7 +101,7 @@ func TestIRQBalanceKeepsItsOwnBan(t *testing.T) {
 	h.expect(nothing, nil)
 	h.expect(nothing, nil)
 	balancer.expectBans("0,2", "NULL")
-	assert.Equal(t, "irqbalance is watched", h.UsesIRQBalance(), false)
+	assert.Equal(t, "irqbalance is watched", h.Watches(), false)
 }
 
 func TestIRQBalanceKeepsItsOwnBanOfAGrantedCPU(t *testing.T) {
@@ -127,17 +127,17 @@ func TestARestartedIRQBalanceIsToldAgain(t *testing.T) {
 	h := newHost(t)
 	balancer := h.startIRQBalance(1, "00000001")
 	h.expect(granted, nil)
-	assert.Equal(t, "irqbalance is watched", h.UsesIRQBalance(), true)
-	assert.Equal(t, "outdated before the restart", h.IRQBalanceOutdated(), false)
+	assert.Equal(t, "irqbalance is watched", h.Watches(), true)
+	assert.Equal(t, "outdated before the restart", h.Outdated(), false)
 
 	// systemd removes the folder. The new process has the same pid, and another configuration.
 	balancer.kill()
 	assert.OK(h, os.RemoveAll(filepath.Join(h.root, irqbalanceDir)))
 	balancer = h.startIRQBalance(1, "00000002")
-	assert.Equal(t, "outdated after the restart", h.IRQBalanceOutdated(), true)
+	assert.Equal(t, "outdated after the restart", h.Outdated(), true)
 	h.expect(granted, nil)
 	balancer.expectBans("1-3")
-	assert.Equal(t, "outdated after a pass", h.IRQBalanceOutdated(), false)
+	assert.Equal(t, "outdated after a pass", h.Outdated(), false)
 }
 
 func TestABanEndsWithIRQBalance(t *testing.T) {
@@ -169,7 +169,7 @@ func TestASilentIRQBalanceHoldsUpNoOtherTuning(t *testing.T) {
 	h.expectFiles(tuned)
 	balancer.busy.Unlock()
 
-	assert.Equal(t, "outdated", h.IRQBalanceOutdated(), true)
+	assert.Equal(t, "outdated", h.Outdated(), true)
 	h.expect(granted, tuned)
 	balancer.expectBans("0,2-3")
 }

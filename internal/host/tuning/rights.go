@@ -1,6 +1,7 @@
 package tuning
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,9 @@ import (
 
 const remedy = "set the chart's daemon.hostTuning, or run corral on the host as root"
 
+// openShiftKeys are those that the dialect lets a pod set, though no pool names them.
+const openShiftKeys = config.KeyBalance | config.KeyIRQs | config.KeyMaxWakeLatency | config.KeyGovernor
+
 // Denied warns of each setting that this process lacks the rights for. Only the daemon
 // should ask: the rights of a command such as `corral check` say nothing of the daemon's.
 func Denied(root string, m *topology.Machine, cfg *config.Config) (problems config.Problems) {
@@ -26,18 +30,13 @@ func Denied(root string, m *topology.Machine, cfg *config.Config) (problems conf
 		}
 	}
 	for _, p := range cfg.Pools {
-		option := func(name string) string { return fmt.Sprintf("pool %q: %s", p.Name, name) }
-		if p.Tuning.Isolate {
-			warn(p.Line, option("isolate"), mayPartition(root))
+		for key, name := range keysOf(cfg, &p) {
+			warn(p.Line, name, denied(root, m, key))
 		}
-		if p.Tuning.IRQsAway {
-			warn(p.Line, option("irqs"), mayWrite(root, defaultAffinity))
-		}
-		if p.Tuning.MaxWakeLatency != nil {
-			warn(p.Line, option("maxWakeLatency"), mayWrite(root, ofFirstCPU(m, latencyFile)))
-		}
-		if p.Tuning.Governor != "" {
-			warn(p.Line, option("governor"), mayWrite(root, ofFirstCPU(m, governorFile)))
+	}
+	if cfg.Speaks(config.OpenShift) {
+		for key := range openShiftKeys.All() {
+			warn(0, fmt.Sprintf("the dialect %s: %s", config.OpenShift, key), denied(root, m, key))
 		}
 	}
 	for _, class := range slices.Sorted(maps.Keys(cfg.Colocation.Classes)) {
@@ -46,6 +45,49 @@ func Denied(root string, m *topology.Machine, cfg *config.Config) (problems conf
 		}
 	}
 	return problems
+}
+
+// denied returns the right that this process lacks for a key, or nil.
+func denied(root string, m *topology.Machine, key config.TuningKeys) error {
+	switch key {
+	case config.KeyIsolate, config.KeyBalance:
+		return mayPartition(root)
+	case config.KeyIRQs:
+		return mayWrite(root, defaultAffinity)
+	case config.KeyKernelWork:
+		return cmp.Or(mayWrite(root, workqueueMask), mayWrite(root, watchdogMask), mayMoveThreads(root), maySteer(root))
+	case config.KeyMaxWakeLatency:
+		return mayWrite(root, ofFirstCPU(m, latencyFile))
+	case config.KeyGovernor:
+		return mayWrite(root, ofFirstCPU(m, governorFile))
+	}
+	return nil
+}
+
+var errHiddenThreads = errors.New("its pid namespace hides the kernel's threads")
+
+func mayMoveThreads(root string) error {
+	switch {
+	case resctrl.ThreadsHidden(root):
+		return errHiddenThreads
+	case isProcfs(root) && !hasCapability(unix.CAP_SYS_NICE):
+		return errors.New("it lacks CAP_SYS_NICE")
+	}
+	return nil
+}
+
+func maySteer(root string) error {
+	if isProcfs(root) && !hasCapability(unix.CAP_NET_ADMIN) {
+		return errors.New("it lacks CAP_NET_ADMIN")
+	}
+	return nil
+}
+
+// isProcfs tells a running host from a recorded one, which has plain files.
+func isProcfs(root string) bool {
+	var mount unix.Statfs_t
+	err := unix.Statfs(filepath.Join(root, "proc"), &mount)
+	return err == nil && mount.Type == unix.PROC_SUPER_MAGIC
 }
 
 // mayWrite passes over a file that is missing, of which Unsupported tells.

@@ -1,7 +1,9 @@
 package tuning
 
 import (
+	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,36 +18,91 @@ import (
 	"github.com/corral-nri/corral/topology"
 )
 
-// Unsupported warns of each pool option that the host under root cannot honour.
+// Obstacle returns why this daemon cannot give a container one key of its tuning, or nil if no reason is known.
+func Obstacle(root string, m *topology.Machine, key config.TuningKeys, values *config.Tuning) error {
+	if err := unsupported(root, m, key, values); err != nil {
+		return err
+	}
+	if err := denied(root, m, key); err != nil {
+		return fmt.Errorf("the daemon lacks a right: %w; %s", err, remedy)
+	}
+	return nil
+}
+
+// unsupported returns why the host cannot honour a key, or nil.
+func unsupported(root string, m *topology.Machine, key config.TuningKeys, values *config.Tuning) error {
+	switch key {
+	case config.KeyIsolate, config.KeyBalance:
+		if !cgroup.Open(root).CanPartition() {
+			return errors.New("it needs cgroup v2 with the cpuset controller, and Linux 6.7 or later")
+		}
+	case config.KeyIRQs:
+		return needFile(root, defaultAffinity)
+	case config.KeyKernelWork:
+		return needFile(root, workqueueMask)
+	case config.KeyMaxWakeLatency:
+		return needFile(root, ofFirstCPU(m, latencyFile))
+	case config.KeyGovernor:
+		return needGovernor(root, m, values.Governor)
+	case config.KeyRDTClass:
+		if !exists(root, resctrl.Mount+"/info") {
+			return errors.New("resctrl is not mounted, and the runtime may refuse a container that has a class")
+		}
+	}
+	return nil
+}
+
+// needGovernor takes "" for any governor.
+func needGovernor(root string, m *topology.Machine, governor string) error {
+	if !exists(root, ofFirstCPU(m, governorFile)) {
+		return errors.New("the CPUs have no frequency driver")
+	}
+	available, _ := kfile.Read(filepath.Join(root, ofFirstCPU(m, "cpufreq/scaling_available_governors")))
+	if governor != "" && available != "" && !slices.Contains(strings.Fields(available), governor) {
+		return fmt.Errorf("there is no governor %q, only: %s", governor, available)
+	}
+	return nil
+}
+
+// NameOfKey names a pool's tuning key for a warning, if the pool's containers can come by it.
+func NameOfKey(cfg *config.Config, p *config.Pool, key config.TuningKeys) (name string, possible bool) {
+	sets := func(t config.Tuning) bool { return t.Differences(config.Tuning{})&key != 0 }
+	setsForPool := func(r config.Rule) bool { return r.Use.Pool == p.Name && sets(r.Tuning.Values) }
+	name = fmt.Sprintf("pool %q: %s", p.Name, key)
+	switch {
+	case sets(p.Tuning):
+		return name, true
+	case slices.ContainsFunc(cfg.Rules, setsForPool):
+		return name + ", which a rule sets,", true
+	case slices.Contains(p.Allow, key.String()):
+		return name + ", which pods may set,", true
+	}
+	return "", false
+}
+
+// keysOf yields the tuning keys that a pool's containers can come by, each with its name in a warning.
+func keysOf(cfg *config.Config, p *config.Pool) iter.Seq2[config.TuningKeys, string] {
+	return func(yield func(config.TuningKeys, string) bool) {
+		for key := range (^config.TuningKeys(0)).All() {
+			if name, possible := NameOfKey(cfg, p, key); possible && !yield(key, name) {
+				return
+			}
+		}
+	}
+}
+
+// Unsupported warns of each tuning key that the host under root cannot honour.
 // Its answer is the same for whoever asks; see Denied for the daemon's own rights.
 func Unsupported(root string, m *topology.Machine, cfg *config.Config) (problems config.Problems) {
 	for _, p := range cfg.Pools {
-		noEffect := func(option, why string) {
-			problems = append(problems, warning(p.Line, "pool %q: %s has no effect on this host: %s", p.Name, option, why))
-		}
-		if p.Tuning.Isolate && !cgroup.Open(root).CanPartition() {
-			noEffect("isolate", "it needs cgroup v2 with the cpuset controller, and Linux 6.7 or later")
-		} else if p.Tuning.Isolate && hasEarlyPartitions(root) {
-			problems = append(problems, warning(p.Line, "pool %q: isolate is unreliable before Linux 6.11: "+
-				"it takes effect only if every parent cgroup lists the CPUs in cpuset.cpus, "+
-				"and the kernel may then not balance threads among them; upgrade the kernel", p.Name))
-		}
-		if p.Tuning.IRQsAway && !exists(root, defaultAffinity) {
-			noEffect("irqs", "there is no /"+defaultAffinity)
-		}
-		if p.Tuning.MaxWakeLatency != nil && !exists(root, ofFirstCPU(m, latencyFile)) {
-			noEffect("maxWakeLatency", "there is no /"+ofFirstCPU(m, latencyFile))
-		}
-		if p.Tuning.Governor != "" {
-			available, _ := kfile.Read(filepath.Join(root, ofFirstCPU(m, "cpufreq/scaling_available_governors")))
-			if !exists(root, ofFirstCPU(m, governorFile)) {
-				noEffect("governor", "its CPUs have no frequency driver")
-			} else if available != "" && !slices.Contains(strings.Fields(available), p.Tuning.Governor) {
-				noEffect("governor", fmt.Sprintf("it has no governor %q, only: %s", p.Tuning.Governor, available))
+		for key, name := range keysOf(cfg, &p) {
+			if err := unsupported(root, m, key, &p.Tuning); err != nil {
+				problems = append(problems, warning(p.Line, "%s has no effect on this host: %v", name, err))
+			} else if key == config.KeyIsolate && hasEarlyPartitions(root) {
+				problems = append(problems, warning(p.Line, "%s is unreliable before Linux 6.11: "+
+					"it takes effect only if every parent cgroup lists the CPUs in cpuset.cpus, "+
+					"and the kernel may then not balance threads among them; upgrade the kernel", name))
 			}
-		}
-		if p.Tuning.RDTClass != "" && !exists(root, resctrl.Mount+"/info") {
-			noEffect("rdtClass", "resctrl is not mounted, and the runtime may refuse the pool's containers")
 		}
 
 		unbalanced := m.Isolated.Intersection(m.Online)
@@ -101,6 +158,13 @@ func warning(line int, format string, args ...any) config.Problem {
 func exists(root, file string) bool {
 	_, err := os.Stat(filepath.Join(root, file))
 	return err == nil
+}
+
+func needFile(root, file string) error {
+	if !exists(root, file) {
+		return errors.New("there is no /" + file)
+	}
+	return nil
 }
 
 // ofFirstCPU names a file of one CPU, which stands for them all.

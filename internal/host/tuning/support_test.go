@@ -114,3 +114,16 @@ func TestCacheClassesNeedTheHostsPidNamespace(t *testing.T) {
 	h.write("proc/self/status", "NSpid:\t4711\t1")
 	expectWarnings(t, Denied(h.root, fourCPUs(), parse(t, everyOption)), "pid namespace")
 }
+
+func TestKeysThatOnlyPodsOrRulesSetAreCheckedToo(t *testing.T) {
+	cfg := parse(t, `pools: {rt: {type: exclusive, allow: [smt, kernelWork, governor]}}
+rules: [{match: {namespaces: [a]}, use: {pool: rt, irqs: away}}]`)
+	expectWarnings(t, Unsupported(t.TempDir(), fourCPUs(), cfg),
+		"irqs, which a rule sets,", "kernelWork, which pods may set,", "governor, which pods may set,")
+
+	k := newKernel(t)
+	expectWarnings(t, Unsupported(k.root, fourCPUs(), cfg))
+	expectWarnings(t, Denied(k.root, fourCPUs(), cfg))
+	k.write("proc/self/status", "NSpid:\t4711\t1")
+	expectWarnings(t, Denied(k.root, fourCPUs(), cfg), "hides the kernel's threads")
+}

@@ -1,37 +1,74 @@
-// Package tuning sets the host's knobs for granted CPUs: interrupts, idle states
-// and frequency. It stores each value before it changes it, and puts it back
-// when no grant needs the change.
+// Package tuning sets the host's knobs for granted CPUs: interrupts, the kernel's own
+// work, idle states and frequency. It stores each value before it changes it, and
+// puts it back when no grant needs the change.
 package tuning
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/host/journal"
-	"github.com/corral-nri/corral/internal/host/kfile"
 )
 
-// tunable matches all that this package writes, so that a damaged store cannot make it write elsewhere.
-var tunable = regexp.MustCompile(`^(` +
-	cpuDir + `/cpu\d+/(` + governorFile + `|` + latencyFile + `)|` +
-	cpuDir + `/cpufreq/policy\d+/scaling_governor|` +
-	`proc/irq/(\d+/smp_affinity_list|default_smp_affinity))$`)
+// planners has one function for each setting of the host. None of them changes anything.
+var planners = []func(*Tuner, *plan){
+	(*Tuner).planGovernors,
+	(*Tuner).planLatencies,
+	(*Tuner).planIRQs,
+	(*Tuner).planWorkqueues,
+	(*Tuner).planWatchdog,
+	(*Tuner).planSteering,
+	(*Tuner).planThreads,
+}
 
 // Want is the tuning that the grants ask for.
 type Want struct {
-	Online       bitset.Set
-	Housekeeping bitset.Set // the CPUs that no grant holds
-	IRQsAway     bitset.Set
-	Governor     map[int]string
-	WakeLatency  map[int]time.Duration
+	Online         bitset.Set
+	Housekeeping   bitset.Set // the CPUs that no grant holds
+	Partitioned    bitset.Set // those that are, or will soon be, in a partition
+	IRQsAway       bitset.Set
+	KernelWorkAway bitset.Set
+	Governor       map[int]string
+	WakeLatency    map[int]time.Duration
+}
+
+// A Lack is the error of a key that is not in force on some CPUs.
+type Lack struct {
+	Key   config.TuningKeys
+	CPUs  bitset.Set
+	Cause error
+}
+
+func (l *Lack) Error() string { return fmt.Sprintf("%s: %v", l.Key, l.Cause) }
+func (l *Lack) Unwrap() error { return l.Cause }
+
+// A purpose is the key that a change is made for, and the CPUs that need it.
+type purpose struct {
+	key  config.TuningKeys
+	cpus bitset.Set
+}
+
+func (p purpose) lack(cause error) error { return &Lack{Key: p.key, CPUs: p.cpus, Cause: cause} }
+
+// A plan is one pass over the host: what is to change, and what has gone wrong.
+type plan struct {
+	Want
+	files    map[string]setting
+	threads  map[int]threadMove
+	unsaved  error // why the undo of its new changes is not stored
+	problems []error
+}
+
+// fail accepts nil, which is no failure.
+func (p *plan) fail(problem error) {
+	if problem != nil {
+		p.problems = append(p.problems, problem)
+	}
 }
 
 // Tuner is not safe for concurrent use.
@@ -42,121 +79,95 @@ type Tuner struct {
 	applied   bool              // false until the grants of an earlier corral have been seen and stored
 	unmovable map[string]string // interrupts that refused a value, which is not tried again
 	balancer  irqbalance
+
+	// The last pass saw these, if it kept the kernel's work away.
+	keepsWorkAway bool
+	processes     []int
+	devices       []string
+
+	boundThreads map[int]uint64 // when those began that refused to move, which is not tried again
+	setAffinity  func(id int, cpus bitset.Set) error
 }
 
 // New returns a tuner of the host under root.
 func New(root string, store *journal.Store) *Tuner {
-	return &Tuner{
-		root:      root,
-		store:     store,
-		unmovable: map[string]string{},
-		balancer:  irqbalance{dir: filepath.Join(root, irqbalanceDir), store: store},
+	t := &Tuner{
+		root:         root,
+		store:        store,
+		unmovable:    map[string]string{},
+		balancer:     irqbalance{dir: filepath.Join(root, irqbalanceDir), store: store},
+		boundThreads: map[int]uint64{},
 	}
+	t.setAffinity = t.askKernelForAffinity
+	return t
 }
 
-// A setting is what one file has, and what it should have.
-type setting struct {
-	journal.File
-	current string
-}
-
-// Apply makes the host match want, saves the store, and returns what went wrong.
-// It makes no change whose undo it could not save.
+// Apply makes the host match want, saves the store, and returns what went wrong: a *Lack
+// for what a grant has to do without. It makes no change whose undo it could not save.
 func (t *Tuner) Apply(want Want) []error {
 	if !t.applied {
 		t.balancer.inherited = want.IRQsAway
 	}
-	settings := map[string]setting{}
-	problems := []error{
-		t.planCPUs(settings, want, governorFile, want.Governor),
-		t.planCPUs(settings, want, latencyFile, latencyTexts(want.WakeLatency)),
+	t.keepsWorkAway = !want.KernelWorkAway.Empty()
+	p := &plan{Want: want, files: map[string]setting{}, threads: map[int]threadMove{}}
+	for _, planner := range planners {
+		planner(t, p)
 	}
-	t.planIRQs(settings, want)
 
-	unsaved := t.record(settings)
-	problems = append(problems, t.writeFiles(settings)...)
-	if want.IRQsAway.Empty() {
-		clear(t.unmovable)
-	}
+	p.unsaved = untilSaved(t.record(p))
+	t.writeFiles(p)
+	t.moveThreads(p)
 	// irqbalance goes last, because it can be slow to answer.
-	problems = append(problems, t.balancer.keepOff(want.IRQsAway))
+	p.fail(t.balancer.keepOff(want.IRQsAway))
 
-	if unsaved == nil {
-		unsaved = t.store.Save() // without what has been undone
+	if p.unsaved == nil {
+		p.unsaved = untilSaved(t.store.Save()) // without what has been undone
 	}
-	if unsaved != nil {
-		problems = append(problems, fmt.Errorf("nothing more is tuned until its undo can be saved: %w", unsaved))
-	}
-	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
+	p.fail(p.unsaved)
+	return p.problems
 }
 
-// record saves the undo of each setting. If it cannot, the store keeps the files that it had.
-func (t *Tuner) record(settings map[string]setting) error {
-	before := t.store.Files
-	files := make(map[string]journal.File, len(before))
-	maps.Copy(files, before)
-	for file, s := range settings {
-		files[file] = s.File
+func untilSaved(failure error) error {
+	if failure == nil {
+		return nil
 	}
-	t.store.Files = files
+	return fmt.Errorf("nothing more is tuned until its undo can be saved: %w", failure)
+}
+
+// record saves the undo of each change. If it cannot, the store keeps what it had.
+func (t *Tuner) record(p *plan) error {
+	before := t.store.Values
+	t.store.Files = make(map[string]journal.File, len(before.Files))
+	maps.Copy(t.store.Files, before.Files)
+	for file, s := range p.files {
+		t.store.Files[file] = s.File
+	}
+	t.store.Threads = make(map[int]journal.Thread, len(before.Threads))
+	maps.Copy(t.store.Threads, before.Threads)
+	for id, move := range p.threads {
+		t.store.Threads[id] = move.Thread
+	}
 	if err := t.store.Save(); err != nil {
-		t.store.Files = before
+		t.store.Values = before
 		return err
 	}
 	t.applied = true
 	return nil
 }
 
-// writeFiles makes the settings that are in the store, and undoes its other files.
-func (t *Tuner) writeFiles(settings map[string]setting) (problems []error) {
-	readOnly := 0
-	for _, file := range slices.Sorted(maps.Keys(t.store.Files)) {
-		var err error
-		s, wanted := settings[file]
-		switch {
-		case !wanted:
-			err = t.undo(file)
-		case s.File == t.store.Files[file] && s.current != s.Written:
-			err = t.write(file, s.Written)
-		}
-		if errors.Is(err, unix.EROFS) {
-			readOnly++
-		} else if err != nil {
-			problems = append(problems, err)
-		}
-	}
-	if readOnly > 0 {
-		problems = append(problems, fmt.Errorf("%d files of /sys and /proc are mounted read-only; %s", readOnly, remedy))
-	}
-	return problems
+// Watches reports whether the host can outdate the last Apply without any event.
+func (t *Tuner) Watches() bool {
+	return t.balancer.needed || t.keepsWorkAway || len(t.store.Threads) > 0
 }
 
-func (t *Tuner) read(file string) (string, error) { return kfile.Read(filepath.Join(t.root, file)) }
-
-func (t *Tuner) write(file, text string) error {
-	err := kfile.Write(filepath.Join(t.root, file), text)
-	if t.isUnmovable(file, err) {
-		t.unmovable[file] = text
-		delete(t.store.Files, file)
-		return nil
-	}
-	return err
-}
-
-// undo puts a value back, unless someone has set another since.
-func (t *Tuner) undo(file string) error {
-	stored := t.store.Files[file]
-	current, err := t.read(file)
+// Outdated reports, cheaply, whether the host has something new for Apply: another
+// process of irqbalance, a kernel thread or a network device.
+func (t *Tuner) Outdated() bool {
 	switch {
-	case !tunable.MatchString(file):
-	case kfile.Gone(err) && isIRQ(file): // the interrupt has been freed
-	case err != nil:
-		return nil // its CPU is offline; it is put back when that returns
-	case current == stored.Written && current != stored.Original:
-		if err := t.write(file, stored.Original); err != nil {
-			return fmt.Errorf("cannot undo: %w", err)
-		}
+	case t.balancer.outdated():
+		return true
+	case t.keepsWorkAway:
+		return !slices.Equal(t.listDevices(), t.devices) || t.hasNewThread()
 	}
-	delete(t.store.Files, file)
-	return nil
+	return len(t.store.Threads) > 0 // a thread can go back to a partition's CPUs only once that has ended
 }

@@ -275,3 +275,11 @@ func FuzzMask(f *testing.F) {
 		}
 	})
 }
+
+func TestOneOfTwoGovernorsForAPolicyIsLacking(t *testing.T) {
+	h := newHost(t)
+	problems := h.Apply(Want{Governor: map[int]string{2: "performance", 3: "ondemand"}})
+	assert.Equal(t, "problems", len(problems), 1)
+	lack, _ := errors.AsType[*Lack](errors.Join(problems...))
+	assert.Equal(t, "the CPUs that lack it", lack.CPUs, bitset.Of(3))
+}

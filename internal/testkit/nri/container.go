@@ -49,6 +49,8 @@ type Container struct {
 	Spec
 	ID  string
 	Pod *Pod
+	// PID is what the runtime reports of its first process. A test may set it.
+	PID uint32
 	// First is what it saw with its first instruction.
 	First Resources
 	// Adjustment is the reply to its creation.
@@ -142,6 +144,7 @@ func (c *Container) message() *api.Container {
 		Name:         c.Name,
 		State:        c.phase.state(),
 		CreatedAt:    c.createdAt,
+		Pid:          c.PID,
 		Annotations:  maps.Clone(c.Annotations),
 		Hooks:        c.Hooks,
 		Linux:        &api.LinuxContainer{CgroupsPath: path, Resources: c.stored.message(), Devices: c.Devices},

@@ -91,13 +91,16 @@ runAsUser: 0
 seLinuxOptions: {type: {{ (.Values.seLinux).type | default "spc_t" | quote }}}
 {{- end }}
 
-{{/* A cpuset partition needs SYS_ADMIN, a group in resctrl DAC_OVERRIDE, and a time slice SYS_NICE. */}}
+{{/*
+A cpuset partition needs SYS_ADMIN, a new cgroup or group in resctrl DAC_OVERRIDE,
+a time slice or a kernel thread's affinity SYS_NICE, and receive steering NET_ADMIN.
+*/}}
 {{- define "corral.daemonUser" -}}
 {{- $context := include "corral.hostUser" . | fromYaml }}
 {{- if .Values.daemon.privileged }}
 {{- $context = dict "privileged" true "readOnlyRootFilesystem" true "seLinuxOptions" $context.seLinuxOptions }}
 {{- else if .Values.daemon.hostTuning }}
-{{- $_ := set $context.capabilities "add" (list "SYS_ADMIN" "DAC_OVERRIDE" "SYS_NICE") }}
+{{- $_ := set $context.capabilities "add" (list "SYS_ADMIN" "DAC_OVERRIDE" "SYS_NICE" "NET_ADMIN") }}
 {{- /* Kubernetes documents that SYS_ADMIN implies it. */}}
 {{- $_ = unset $context "allowPrivilegeEscalation" }}
 {{- end }}

@@ -50,7 +50,7 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       hostNetwork: {{ $v.hostNetwork }}
-      # Cache classes take threads by their ids on the host.
+      # Cache classes and kernelWork take threads by their ids on the host.
       hostPID: {{ $v.daemon.hostTuning }}
       imagePullSecrets: {{ toJson $v.image.pullSecrets }}
       nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") $v.nodeSelector | toJson }}

@@ -1,0 +1,176 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/mod/semver"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/host/tuning"
+	"github.com/corral-nri/corral/internal/placed"
+	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/internal/target"
+)
+
+// The functions here work out what each container has and lacks of its tuning.
+
+const (
+	// The writer sees to partitionKeys, a pass of tuning to hostKeys, and the runtime to the others.
+	partitionKeys = config.KeyIsolate | config.KeyBalance
+	hostKeys      = config.KeyIRQs | config.KeyKernelWork | config.KeyMaxWakeLatency | config.KeyGovernor
+
+	// An NRI before schedulerSince drops a scheduling policy without an error.
+	schedulerSince = "v0.11.0"
+)
+
+var errNotInPlace = errors.New("it is not in place yet")
+
+// keysOf returns the keys that change something.
+func keysOf(t *config.Tuning) config.TuningKeys {
+	return t.Differences(config.Tuning{}) &^ config.KeyRequireTuning
+}
+
+// An outcome has, for each key of a container that a pass has looked at, why it is not in force, or nil.
+type outcome map[config.TuningKeys]error
+
+func (o outcome) equal(other outcome) bool {
+	return maps.EqualFunc(o, other, func(a, b error) bool { return fmt.Sprint(a) == fmt.Sprint(b) })
+}
+
+// outcomesOf gives each tuned holder its part of a pass's result. It needs no lock.
+func (c *Controller) outcomesOf(p *pass, holders []target.Target, lacks []*tuning.Lack) map[string]outcome {
+	root := c.options.HostRoot
+	outcomes := map[string]outcome{}
+	for i := range holders {
+		t := &holders[i]
+		keys := keysOf(&t.Tuning) &^ partitionKeys
+		if keys == 0 {
+			continue
+		}
+		o := outcome{}
+		for key := range keys.All() {
+			switch {
+			case key&hostKeys != 0:
+				o[key] = causeAmong(lacks, key, t)
+			case key == config.KeyRDTClass:
+				o[key] = tuning.Obstacle(root, p.view.Layout.Machine(), key, &t.Tuning)
+			case key == config.KeyScheduler && t.Started:
+				o[key] = checkScheduler(root, p, t)
+			}
+		}
+		outcomes[t.ID] = o
+	}
+	return outcomes
+}
+
+// causeAmong returns the cause of the first lack that touches a holder's key, or nil.
+func causeAmong(lacks []*tuning.Lack, key config.TuningKeys, t *target.Target) error {
+	for _, lack := range lacks {
+		if lack.Key&key != 0 && (lack.CPUs.Intersects(t.Own) || lack.CPUs.Intersects(t.IdleSiblings)) {
+			return lack.Cause
+		}
+	}
+	return nil
+}
+
+func checkScheduler(root string, p *pass, t *target.Target) error {
+	if err := dropsScheduler(p.runtime); err != nil || t.Sandboxed {
+		return err
+	}
+	return tuning.CheckScheduler(root, t.ID, p.pids[t.ID], t.Tuning.Scheduler)
+}
+
+// dropsScheduler returns an error for a runtime that is known to.
+func dropsScheduler(runtime status.Runtime) error {
+	if semver.IsValid(runtime.NRI) && semver.Compare(runtime.NRI, schedulerSince) < 0 {
+		return fmt.Errorf("%s %s cannot set a scheduling policy; that needs containerd 2.2.1 or CRI-O 1.35",
+			runtime.Name, runtime.Version)
+	}
+	return nil
+}
+
+// warnOfSchedulers tells of the pools whose scheduler the runtime would drop.
+func warnOfSchedulers(cfg *config.Config, runtime status.Runtime) (warnings []string) {
+	why := dropsScheduler(runtime)
+	if why == nil {
+		return nil
+	}
+	for i := range cfg.Pools {
+		if name, possible := tuning.NameOfKey(cfg, &cfg.Pools[i], config.KeyScheduler); possible {
+			warnings = append(warnings, fmt.Sprintf("%s has no effect: %v", name, why))
+		}
+	}
+	return warnings
+}
+
+// noteOutcomes replaces those of the last pass, and logs the lacks of each that has changed.
+func (c *Controller) noteOutcomes(outcomes map[string]outcome) {
+	var before map[string]outcome
+	c.locked(func() {
+		before = c.tuning.outcomes
+		c.tuning.outcomes = outcomes
+	})
+	for id, o := range outcomes {
+		if o.equal(before[id]) {
+			continue
+		}
+		c.Revision.Advance()
+		for _, key := range slices.Sorted(maps.Keys(o)) {
+			if o[key] != nil {
+				logrus.WithField("container", id).WithError(o[key]).Warnf("a container lacks %s", key)
+			}
+		}
+	}
+}
+
+// noteProcesses remembers the first process of each container that a synchronization lists.
+func (c *Controller) noteProcesses(seen []Seen) {
+	for i := range seen {
+		if seen[i].PID != 0 && !c.options.DryRun {
+			c.tuning.pids[seen[i].ID] = seen[i].PID
+		}
+	}
+}
+
+// describeTuning needs the controller's lock. While the writer is still at the
+// container's partition, there is also a channel to wait on before asking again.
+func (c *Controller) describeTuning(id string, asked *config.Tuning) (_ *status.Tuning, retried <-chan struct{}) {
+	described := &status.Tuning{Required: asked.Required}
+	for key := range keysOf(asked).All() {
+		cause, looked := c.tuning.outcomes[id][key]
+		if key&partitionKeys != 0 {
+			retried, cause = c.writer.PartitionProblem(id)
+		} else if !looked {
+			cause = errNotInPlace
+		}
+		if cause == nil {
+			described.Has = append(described.Has, key.String())
+		} else {
+			described.Lacks = append(described.Lacks, status.Lack{Key: key.String(), Cause: cause.Error()})
+		}
+	}
+	return described, retried
+}
+
+// describeTunings needs the controller's lock. Its map is by the containers' ids.
+func (c *Controller) describeTunings(view *placed.Node) map[string]*status.Tuning {
+	if !c.tunes() {
+		return nil
+	}
+	tunings := map[string]*status.Tuning{}
+	for _, p := range view.Pods {
+		for _, container := range p.All() {
+			if container.Exclusive() && container.Started && keysOf(&container.Tuning) != 0 {
+				tunings[container.ID], _ = c.describeTuning(container.ID, &container.Tuning)
+			}
+		}
+	}
+	return tunings
+}
+
+// tunes needs the controller's lock.
+func (c *Controller) tunes() bool { return !c.options.DryRun && !c.released }

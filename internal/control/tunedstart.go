@@ -1,0 +1,119 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/host/tuning"
+	"github.com/corral-nri/corral/internal/status"
+	"github.com/corral-nri/corral/internal/target"
+)
+
+// tuneWithin bounds a start's wait for its tuning. The rest of placeWithin is for reading the result.
+const tuneWithin = 1200 * time.Millisecond
+
+// checkTunable refuses a new container that requires a tuning which is known not to work.
+func (c *Controller) checkTunable(asked *config.Tuning) error {
+	if !asked.Required || !c.tunes() {
+		return nil
+	}
+	var lacks []status.Lack
+	for key := range keysOf(asked).All() {
+		cause := tuning.Obstacle(c.options.HostRoot, c.node.Layout().Machine(), key, asked)
+		if key == config.KeyScheduler {
+			cause = cmp.Or(cause, dropsScheduler(c.runtime))
+		}
+		if cause != nil {
+			lacks = append(lacks, status.Lack{Key: key.String(), Cause: cause.Error()})
+		}
+	}
+	if lacks == nil {
+		return nil
+	}
+	return refusalFor(lacks)
+}
+
+func refusalFor(lacks []status.Lack) error {
+	var texts []string
+	for _, lack := range lacks {
+		texts = append(texts, lack.String())
+	}
+	return &allocator.Refusal{
+		Reason:  allocator.Tuning,
+		Message: "its tuning is required, and it would lack " + strings.Join(texts, "; and "),
+	}
+}
+
+// beginTuning has a new container's CPUs tuned while the runtime builds it.
+func (c *Controller) beginTuning(t *target.Target) {
+	if keysOf(&t.Tuning)&hostKeys != 0 {
+		c.tuning.hurry()
+	}
+}
+
+// A tunedStart is a start that has tuning to wait for.
+type tunedStart struct {
+	id     string
+	asked  config.Tuning
+	passed <-chan struct{} // nil if it needs no pass
+}
+
+// startTuning returns nil for a container that has nothing to wait for. Its pass mostly
+// finds the work done, and catches what has changed since the creation.
+func (c *Controller) startTuning(t target.Target, pid int) *tunedStart {
+	if t.Own.Empty() || !c.tunes() {
+		return nil
+	}
+	c.tuning.pids[t.ID] = pid // a reload may give it a scheduler to check
+	keys := keysOf(&t.Tuning)
+	if keys == 0 {
+		return nil
+	}
+	start := &tunedStart{id: t.ID, asked: t.Tuning}
+	if keys&^partitionKeys != 0 {
+		start.passed = c.tuning.hurry()
+	}
+	return start
+}
+
+// awaitTuning waits without the lock. Its error fails a start that lacks a tuning which it requires.
+func (c *Controller) awaitTuning(start *tunedStart, began time.Time) error {
+	by := began.Add(tuneWithin)
+	if start.passed != nil {
+		await(start.passed, time.Until(by))
+	}
+	for {
+		var retried <-chan struct{}
+		err := c.place(began.Add(placeWithin), func() error {
+			var described *status.Tuning
+			described, retried = c.describeTuning(start.id, &start.asked)
+			if retried != nil && time.Now().Before(by) {
+				return nil
+			}
+			retried = nil
+			return c.refuseUntuned(start.id, described)
+		})
+		switch {
+		case retried != nil:
+			await(retried, time.Until(by))
+		case err != nil && start.asked.Required:
+			return fmt.Errorf("corral cannot tune the container: %w", err)
+		default:
+			return nil
+		}
+	}
+}
+
+// refuseUntuned records the refusal of a start, if there is to be one. The runtime's stop then ends the grant.
+func (c *Controller) refuseUntuned(id string, described *status.Tuning) error {
+	spec, podID := c.node.Container(id)
+	if !described.Required || described.Lacks == nil || spec == nil || c.released {
+		return nil
+	}
+	c.Revision.Advance()
+	return c.node.RefuseCreation(podID, *spec, refusalFor(described.Lacks), time.Now())
+}

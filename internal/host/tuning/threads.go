@@ -1,0 +1,209 @@
+package tuning
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/bitset"
+	"github.com/corral-nri/corral/internal/host/journal"
+)
+
+const (
+	// These flags of a process are the kernel's PF_KTHREAD and PF_NO_SETAFFINITY.
+	flagKernel = 0x00200000
+	flagBound  = 0x04000000
+	// kthreadd is the parent of every kernel thread.
+	kthreadd = 2
+
+	outsidePartitions = "sys/fs/cgroup/cpuset.cpus.effective"
+)
+
+// A threadMove is the affinity that a kernel thread should have.
+type threadMove struct {
+	journal.Thread
+	purpose
+	name string
+	done bool
+}
+
+// movable leaves out the threads of interrupts, which follow those.
+func (p *process) movable() bool {
+	return p.flags&(flagKernel|flagBound) == flagKernel && !strings.HasPrefix(p.name, "irq/")
+}
+
+// planThreads moves the kernel's threads that are bound to no CPU, such as kswapd.
+func (t *Tuner) planThreads(p *plan) {
+	if p.KernelWorkAway.Empty() {
+		clear(t.boundThreads)
+		return
+	}
+	if parent, _ := readProcess(t.root, kthreadd); parent.flags&flagKernel == 0 {
+		p.fail(p.lackOfKernelWork(errors.New("the node's /proc shows no kernel threads, as where it is a container")))
+		return
+	}
+	rootCgroup := readProcessFile(t.root, kthreadd, "cgroup")
+	t.processes = t.listProcesses()
+	for _, id := range t.processes {
+		thread, _ := readProcess(t.root, id)
+		started, refused := t.boundThreads[id]
+		if !thread.movable() || refused && started == thread.started {
+			continue
+		}
+		// One that has joined a cgroup, as vhost's do, works for a container and follows its cpuset.
+		if readProcessFile(t.root, id, "cgroup") == rootCgroup {
+			t.planThread(p, id, &thread)
+		}
+	}
+}
+
+func (t *Tuner) planThread(p *plan, id int, thread *process) {
+	current := t.affinity(id)
+	hidden := t.hiddenCPUs(p)
+	original := current
+	stored, known := t.store.Threads[id]
+	known = known && stillHas(stored, thread, current, hidden)
+	switch {
+	case known:
+		original = stored.Original
+	case current.Intersects(p.KernelWorkAway) && p.Online.Within(current.Or(hidden)):
+		original = current.Or(hidden) // or it would stay off a partition's CPUs after that has ended
+	}
+	// A partition gives every kernel thread all the other CPUs, unless its affinity has been set from outside.
+	atStake := !p.Partitioned.Empty() && !p.Online.Within(original) && (known || !t.anyPartition(p))
+	if !original.Intersects(p.KernelWorkAway) && !atStake {
+		return
+	}
+	moved := t.moveWork(p, p.KernelWorkAway, original)
+	if !moved.Minus(hidden).Intersects(p.Online) {
+		moved = p.Housekeeping // the kernel takes no affinity that lies within partitions
+	}
+	entry := journal.Thread{Started: thread.started, Original: original, Written: moved}
+	p.threads[id] = threadMove{
+		Thread:  entry,
+		purpose: purpose{key: config.KeyKernelWork, cpus: original.And(p.KernelWorkAway)},
+		name:    thread.name,
+		done:    entry.Equal(stored) && current.Within(moved),
+	}
+}
+
+// hiddenCPUs returns those that a partition takes out of every kernel thread's affinity, for as long as it lasts.
+func (t *Tuner) hiddenCPUs(p *plan) bitset.Set {
+	outside := t.readList(outsidePartitions)
+	if outside.Empty() { // cgroup v1 has neither the file nor partitions
+		return bitset.Set{}
+	}
+	return p.Partitioned.Or(p.Online.Minus(outside))
+}
+
+func (t *Tuner) anyPartition(p *plan) bool { return !p.Online.Within(t.readList(outsidePartitions)) }
+
+// stillHas reports whether a thread is the one that was stored, and nobody else has set its affinity since.
+func stillHas(stored journal.Thread, thread *process, current, hidden bitset.Set) bool {
+	return stored.Started == thread.started && current.Minus(hidden).Equal(stored.Written.Minus(hidden))
+}
+
+// moveThreads makes the moves that are in the store, and undoes its others.
+func (t *Tuner) moveThreads(p *plan) {
+	for _, id := range slices.Sorted(maps.Keys(t.store.Threads)) {
+		if _, wanted := p.threads[id]; !wanted {
+			p.fail(t.undoThread(p, id))
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(p.threads)) {
+		move := p.threads[id]
+		if move.done {
+			continue
+		}
+		err := p.unsaved
+		if move.Equal(t.store.Threads[id]) {
+			err = t.moveThread(id, &move)
+		}
+		if err != nil {
+			p.fail(move.lack(err))
+		}
+	}
+}
+
+func (t *Tuner) moveThread(id int, move *threadMove) error {
+	err := t.setAffinity(id, move.Written)
+	switch {
+	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ESRCH): // it has just been bound to a CPU, or has ended
+		t.boundThreads[id] = move.Started
+		delete(t.store.Threads, id)
+	case err != nil:
+		return fmt.Errorf("cannot move the kernel thread %s: %w", move.name, err)
+	}
+	return nil
+}
+
+// undoThread puts an affinity back, unless the thread has ended or someone has set another since.
+func (t *Tuner) undoThread(p *plan, id int) error {
+	stored := t.store.Threads[id]
+	thread, _ := readProcess(t.root, id)
+	if thread.movable() && stillHas(stored, &thread, t.affinity(id), t.hiddenCPUs(p)) {
+		err := t.setAffinity(id, stored.Original)
+		if err != nil && !errors.Is(err, unix.ESRCH) {
+			return fmt.Errorf("cannot undo the move of the kernel thread %s: %w", thread.name, err)
+		}
+	}
+	delete(t.store.Threads, id)
+	return nil
+}
+
+// affinity returns no CPUs for a thread that has ended.
+func (t *Tuner) affinity(id int) bitset.Set {
+	_, rest, _ := strings.Cut(readProcessFile(t.root, id, "status"), "Cpus_allowed_list:")
+	list, _, _ := strings.Cut(rest, "\n")
+	cpus, _ := bitset.Parse(strings.TrimSpace(list)) // the kernel wrote it
+	return cpus
+}
+
+// askKernelForAffinity refuses unless an id means the same thread to this process as under the host's /proc.
+func (t *Tuner) askKernelForAffinity(id int, cpus bitset.Set) error {
+	if !isProcfs(t.root) {
+		return errors.New("the host is a recorded one")
+	}
+	if err := mayMoveThreads(t.root); err != nil {
+		return fmt.Errorf("the daemon lacks a right: %w; %s", err, remedy)
+	}
+	var mask unix.CPUSet
+	for cpu := range cpus.All() {
+		mask.Set(cpu)
+	}
+	return unix.SchedSetaffinity(id, &mask)
+}
+
+// listProcesses returns their ids, sorted.
+func (t *Tuner) listProcesses() []int {
+	entries, _ := os.ReadDir(filepath.Join(t.root, "proc")) // a recorded machine has no processes
+	var ids []int
+	for _, entry := range entries {
+		if id, err := strconv.Atoi(entry.Name()); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// hasNewThread looks for a movable thread among the processes that have come since the last look.
+func (t *Tuner) hasNewThread() bool {
+	before := t.processes
+	t.processes = t.listProcesses()
+	return slices.ContainsFunc(t.processes, func(id int) bool {
+		if _, seen := slices.BinarySearch(before, id); seen {
+			return false
+		}
+		thread, _ := readProcess(t.root, id)
+		return thread.movable()
+	})
+}
