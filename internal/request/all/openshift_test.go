@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/request/native"
 	"github.com/corral-nri/corral/internal/testkit/assert"
 	"github.com/corral-nri/corral/internal/workload"
@@ -143,4 +144,28 @@ func TestOpenShiftIsOffUnlessListed(t *testing.T) {
 
 	hooked := n.gives(t, app(2000, annotations), twoExclusive)
 	assert.Equal(t, "the warnings beside CRI-O", len(hooked.QoS.Unsupported), 0)
+}
+
+func TestOpenShiftCannotTuneAClaim(t *testing.T) {
+	n := newNode(t, withOpenShift+"pools: {claims: {type: exclusive, count: 4, dra: true}}")
+	claim := &workload.PreparedClaim{
+		Claim: workload.Claim{UID: "0a", Namespace: "default", Name: "cpus", PodUIDs: []string{"uid"}},
+		Pool:  "claims",
+		CPUs:  bitset.Of(1, 17),
+	}
+	n.Claims = map[string]*workload.PreparedClaim{claim.UID: claim}
+	onClaim := func(pod *workload.Pod) *workload.Pod {
+		pod.Containers[0].Env = []string{claim.Variable()}
+		return pod
+	}
+	n.refuses(t, onClaim(telco(text{crio.IRQKey: "disable"})), crio.IRQKey, "claim")
+	n.gives(t, onClaim(telco(text{quotaKey: "disable"})), "{pool: claims, cpus: 2}")
+	n.gives(t, onClaim(app(2000, text{crio.IRQKey: "disable"})), "{pool: claims, cpus: 2}")
+}
+
+func TestOpenShiftSaysThatKataKeepsItsQuota(t *testing.T) {
+	pod := telco(text{quotaKey: "disable"})
+	pod.RuntimeHandler = "kata"
+	notes := newNode(t, withOpenShift).gives(t, pod, twoExclusive).QoS.Unsupported
+	assert.Mentions(t, errors.New(fmt.Sprint(notes)), quotaKey, "lifts no quota")
 }
