@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/control"
 	"github.com/corral-nri/corral/internal/daemon"
 	"github.com/corral-nri/corral/internal/host/devices"
@@ -60,6 +61,7 @@ func newNode(t *testing.T, r *nri.Runtime, layout *allocator.Layout, k kubelet) 
 // A creation is what the daemon made of one container.
 type creation struct {
 	request.Resolved
+	tuning  config.Tuning
 	refusal string
 }
 
@@ -116,7 +118,7 @@ func (n *node) creationOf(c *nri.Container) creation {
 		for _, placed := range pod.All() {
 			if placed.ID == c.ID {
 				resolved := request.Resolved{Request: placed.Grant.Request(), Origin: placed.Origin, QoS: *placed.QoS}
-				return creation{Resolved: resolved}
+				return creation{Resolved: resolved, tuning: placed.Tuning}
 			}
 		}
 	}

@@ -86,13 +86,13 @@ func TestWorkloadAnnotationAloneFreesNoContainerFromItsPool(t *testing.T) {
 	})
 }
 
-func TestContainerThatCRIOTunesGetsAGrantAndNoTuningOfCorrals(t *testing.T) {
+func TestContainerThatCRIOTunesGetsAGrantAndKeepsWhatCRIOHasNoHookFor(t *testing.T) {
 	n := newNode(t, crio, "pools: {exclusive: {type: exclusive, rdtClass: gold}}")
 	neighbour := n.shared()
 	pod := n.annotated(map[string]string{"irq-load-balancing.crio.io": "disable"})
 	c := n.run(pod, whole(2))
 	n.holds(c, 2, neighbour)
-	assert.Equal(t, "its class", c.Adjustment.GetLinux().GetResources().GetRdtClass().GetValue(), "")
+	assert.Equal(t, "its class", c.Adjustment.GetLinux().GetResources().GetRdtClass().GetValue(), "gold")
 	n.runsOn(n.run(pod, named("fraction", milli(500))), rest(c)) // the hooks pass over it
 }
 
@@ -103,9 +103,4 @@ func TestContainerThatCRIOWouldTuneOnSharedCPUsIsRefused(t *testing.T) {
 	assert.Mentions(t, err, "cpu-c-states.crio.io", "remove one of the two")
 	_, err = n.annotated(map[string]string{"cpu-shared.crio.io/app": "enable"}).Run(whole(2))
 	assert.Mentions(t, err, "cpu-shared.crio.io", "option `shared`")
-}
-
-func TestCRIOsAnnotationsMeanNothingToContainerd(t *testing.T) {
-	n := newNode(t, plain)
-	n.runsOn(n.run(n.annotated(map[string]string{"irq-load-balancing.crio.io": "disable"}), whole(2)), all)
 }

@@ -91,6 +91,7 @@ func TestTenantGetsNoMoreThanItsRequestAndItsPoolAllow(t *testing.T) {
 func (u *tenant) tryNewPods() {
 	const quota = "exceeded quota"
 	asking := func(annotations object, cpu string) object { return podOf("try", annotations, container("app", cpu)) }
+	tuned := func(option string) object { return asking(annotate("{pool: exclusive, "+option+"}"), "1") }
 	onHostNetwork := inTier(asking(nil, "1"))
 	onHostNetwork.at("spec")["hostNetwork"] = true
 	inInit := podOf("try", object{"corral.nri.io/container.init": "exclusive"}, container("app", "10m"))
@@ -119,6 +120,15 @@ func (u *tenant) tryNewPods() {
 		{"more CPUs than it requests", asking(annotate("{pool: exclusive, cpus: 1}"), "10m"), "more than the container"},
 		{"no CPU limit", asking(annotate("{pool: exclusive, shared: shared}"), "1"), "CPU limit"},
 		{"an option that is not allowed", asking(annotate("{pool: exclusive, smt: any}"), "1"), "allow"},
+		{"a partition", tuned("isolate: true"), "option isolate"},
+		{"no load balancing", tuned("balance: false"), "option balance"},
+		{"no interrupts", tuned("irqs: away"), "option irqs"},
+		{"no kernel work", tuned("kernelWork: away"), "option kernelWork"},
+		{"no idle states", tuned("maxWakeLatency: 0"), "option maxWakeLatency"},
+		{"a governor", tuned("governor: performance"), "option governor"},
+		{"a cache class", tuned("rdtClass: gold"), "option rdtClass"},
+		{"a real-time policy", tuned("scheduler: {policy: fifo, priority: 1}"), "option scheduler"},
+		{"required tuning", tuned("requireTuning: true"), "option requireTuning"},
 		{"another's pool", asking(annotate("rt"), "1"), "not open"},
 		{"another's units", podOf("try", nil, withUnits(rtResource, "10m")), "denied the request"},
 		{"those, from its own pool", podOf("try", annotate("shared"), withUnits(rtResource, "10m")), "denied the request"},
