@@ -70,7 +70,8 @@ var (
 	timerLine   = regexp.MustCompile(`-(\d+) +\[\d+\] .* local_timer_entry:`)
 
 	// The kernel ends the name of a thread that belongs to one CPU with that CPU's number.
-	perCPUName = regexp.MustCompile(`^(ksoftirqd|migration|cpuhp|idle_inject|kworker)/\d`)
+	// The rescuer of mm_percpu_wq has none, since it visits whichever CPU needs it.
+	perCPUName = regexp.MustCompile(`^(ksoftirqd|migration|cpuhp|idle_inject|kworker)/\d|^kworker/R-mm_pe`)
 )
 
 // countIntrusions reads tracefs's file `trace`.

@@ -17,8 +17,8 @@ import (
 	"github.com/corral-nri/corral/test/guestcluster/observer"
 )
 
-// hostLoad may run on any CPU, unlike the guest's services. Each new connection is steered to a CPU anew, and an unbound
-// workqueue clears a network namespace away.
+// hostLoad may run on any CPU, unlike the guest's services. Each connection's packets are steered anew,
+// and an unbound workqueue clears each network namespace away.
 const hostLoad = `
 repeat() { while :; do "$@"; usleep 20000; done & }
 repeat dd if=/dev/zero of=/share/load bs=4k count=16 status=none
@@ -40,7 +40,8 @@ func (e *env) runOnHost(unit, script string) (stop func()) {
 	return func() { e.shell("systemctl stop " + unit) }
 }
 
-// spinner is a pod whose container "app" runs `probe spin`. Spinning slows the whole emulator, so it rests between traces.
+// spinner is a pod whose container "app" runs `probe spin`.
+// Spinning slows the whole emulator, so it rests between traces.
 type spinner struct {
 	pod
 	pid  string
@@ -87,7 +88,7 @@ func (e *env) traceUnderLoad(s spinner, cpus cpuset.CPUSet) observer.Intrusions 
 	require.Positive(e.t, packets, "the load has sent no packet")
 
 	var text strings.Builder
-	fmt.Fprintf(&text, "on CPUs %s, with %d packets of load, the pod was preempted %d times", cpus, packets, in.Preemptions)
+	fmt.Fprintf(&text, "CPUs %s, %d packets of load, %d preemptions of the pod", cpus, packets, in.Preemptions)
 	for _, source := range slices.Concat(observer.Movable, observer.PerCPU) {
 		total := 0
 		for _, runs := range in.ByName(source) {
@@ -126,6 +127,11 @@ type noisyInterrupt struct {
 	Count int
 }
 
+func (i noisyInterrupt) isDevice() bool {
+	_, err := strconv.Atoi(i.ID)
+	return err == nil
+}
+
 // noiseUnderLoad runs `corral noise` in the daemon's container, and requires that a trace around it bears it out.
 func (e *env) noiseUnderLoad(s spinner, cpus cpuset.CPUSet) (heard noise, seen observer.Intrusions) {
 	e.t.Helper()
@@ -161,11 +167,8 @@ func (e *env) assertBorneOut(heard noise, seen observer.Intrusions) {
 	for _, thread := range heard.Threads {
 		assert.LessOrEqual(e.t, thread.Runs, threads[strconv.Itoa(thread.TID)], "the runs of %+v", thread)
 	}
-	// The observer does not trace the interrupts that CPUs send each other, which have names for IDs.
-	devices := slices.DeleteFunc(slices.Clone(heard.Interrupts), func(interrupt noisyInterrupt) bool {
-		_, err := strconv.Atoi(interrupt.ID)
-		return err != nil
-	})
+	// The observer does not trace the interrupts that CPUs send each other.
+	devices := slices.DeleteFunc(slices.Clone(heard.Interrupts), func(i noisyInterrupt) bool { return !i.isDevice() })
 	for _, interrupt := range slices.Concat(devices, heard.Softirqs, []noisyInterrupt{heard.Tick}) {
 		assert.LessOrEqual(e.t, interrupt.Count, interrupts[interrupt.ID], "the count of %s", interrupt.ID)
 	}

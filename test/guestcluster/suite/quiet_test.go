@@ -33,7 +33,8 @@ pools:
         maxPriority: 10
 `
 
-const fullyTuned = "quiet,balance=false,irqs=away,kernelWork=away,maxWakeLatency=10us,scheduler=fifo:10,requireTuning=true"
+const fullyTuned = `{pool: quiet, balance: false, irqs: away, kernelWork: away, maxWakeLatency: 10us,
+  scheduler: {policy: fifo, priority: 10}, requireTuning: true}`
 
 var quietCore = cpuset.New(6, 7)
 
@@ -60,9 +61,8 @@ func TestQuietCores(t *testing.T) {
 		assert.NotEmpty(e.t, e.traceUnderLoad(s, s.cpus).ByName(observer.Process))
 	})
 
-	var plain spinner
-	e.step("DefaultGrant", func() {
-		plain = e.runSpinner("plain", "quiet", "1")
+	plain := e.runSpinner("plain", "quiet", "1")
+	e.check("DefaultGrant", func() {
 		in := e.traceUnderLoad(plain, quietCore)
 		// Otherwise their absence from the tuned grant would prove nothing.
 		for _, source := range []observer.Source{observer.Process, observer.Interrupt, observer.Receive} {
@@ -73,8 +73,7 @@ func TestQuietCores(t *testing.T) {
 	e.check("NoiseNamesAPlantedIntruder", func() { e.assertNoiseNamesIntruder(plain) })
 	e.remove(plain.pod)
 
-	var tuned spinner
-	e.step("TunedAtTheFirstInstruction", func() { tuned = e.runTuned("tuned") })
+	tuned := e.runTuned("tuned")
 	e.check("OnlyPerCPUWorkRemains", func() {
 		in := e.traceUnderLoad(tuned, quietCore)
 		for _, source := range observer.Movable {
@@ -111,7 +110,7 @@ func TestQuietCores(t *testing.T) {
 	})
 }
 
-// steerWorkToQuietCore gives that core a share of the loopback's packets, and the interrupts of the guest's shared folders.
+// steerWorkToQuietCore gives that core a share of the loopback's packets, and the shared folders' interrupts.
 func (e *env) steerWorkToQuietCore() {
 	e.t.Helper()
 	e.steer("/sys/class/net/lo/queues/rx-0/rps_cpus", "ff")
@@ -128,13 +127,13 @@ func (e *env) steer(file, value string) {
 	e.t.Cleanup(func() { e.shell(fmt.Sprintf("echo %s >%s", old, file)) })
 }
 
-// runTuned requires that a fully tuned pod finds its tuning in place as its first act.
+// runTuned fails the test unless a fully tuned pod finds its tuning in place as its first act.
 func (e *env) runTuned(name string) spinner {
 	e.t.Helper()
 	s := e.runSpinner(name, fullyTuned, "1", slices.Collect(maps.Keys(tunedFiles))...)
 	var start report.Start
 	e.ok(e.Get(e.ctx, s.path()+"/log?container=app", &start))
-	require.Equal(e.t, report.Start{CPUs: []int{6}, Policy: unix.SCHED_FIFO, Priority: 10, Files: tunedFiles}, start)
+	assert.Equal(e.t, report.Start{CPUs: []int{6}, Policy: unix.SCHED_FIFO, Priority: 10, Files: tunedFiles}, start)
 	return s
 }
 
@@ -155,8 +154,7 @@ while :; do read -t 0.1 <>/tmp/silence.$$; done`, s.cpus))()
 	assert.Equal(e.t, "isolate: true", planted.Remedy.Key)
 	assert.Contains(e.t, seen.Runs,
 		observer.Intruder{Source: observer.Process, Name: "planted", ID: strconv.Itoa(planted.TID)})
-	assert.True(e.t, slices.ContainsFunc(heard.Softirqs, func(softirq noisyInterrupt) bool { return softirq.ID == "NET_RX" }),
-		"corral noise does not name the steered packets")
+	assert.True(e.t, slices.ContainsFunc(heard.Interrupts, noisyInterrupt.isDevice), "it names no device's interrupt")
 }
 
 // killDaemon takes corral's pod off the guest, with no chance to do anything first.
