@@ -300,7 +300,7 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       hostNetwork: false
-      # Cache classes take threads by their ids on the host.
+      # Cache classes and kernelWork take threads by their ids on the host.
       hostPID: false
       imagePullSecrets: []
       nodeSelector: {"kubernetes.io/os":"linux"}

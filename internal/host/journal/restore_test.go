@@ -119,6 +119,7 @@ func TestAChangeOfAnyValueIsSaved(t *testing.T) {
 	const pod = "/kubepods.slice/kubepods-pod0000_0003.slice"
 	changes := map[string]func(){
 		"Files":      func() { s.Files["proc/irq/24/smp_affinity_list"] = File{Original: "1", Written: "2"} },
+		"Threads":    func() { s.Threads = map[int]Thread{2: {Started: 1, Original: bitset.Of(0, 1)}} },
 		"IRQBalance": func() { *s.IRQBalance = bitset.Of(1) },
 		"Quotas":     func() { s.Quotas[pod] = 1000 },
 		"Knobs":      func() { s.Knobs[pod][target.KnobMemoryMin] = 1 },
