@@ -23,7 +23,7 @@ func measureWake(ctx context.Context, l *lab.Lab, rounds int, window time.Durati
 	if _, err := l.StartCorral(ctx); err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(os.Stderr, "Measuring wake-up delays and gaps beside %d hogs, each with a thread for every CPU.\n", hogPods)
+	fmt.Fprintf(os.Stderr, "Measuring delays and gaps beside %d hogs, each with a thread for every CPU.\n", hogPods)
 	var hog *lab.Container
 	for i := range hogPods {
 		// Together they request the one CPU that the shared pool is sure to keep.

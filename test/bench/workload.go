@@ -65,7 +65,7 @@ func checkPinned(ctx context.Context, want bool, subject, neighbour *lab.Contain
 }
 
 // askProbe runs a command of the probe in a container, and returns its report.
-func askProbe[Report any](ctx context.Context, l *lab.Lab, c *lab.Container, args ...string) (report Report, err error) {
+func askProbe[T any](ctx context.Context, l *lab.Lab, c *lab.Container, args ...string) (report T, err error) {
 	command := append([]string{"/probe"}, args...)
 	response, err := l.CRI.ExecSync(ctx, &cri.ExecSyncRequest{ContainerId: c.ID, Cmd: command})
 	if err != nil {
