@@ -24,7 +24,7 @@ linters:
     - wastedassign
   exclusions:
     rules:
-      - {linters: [forbidigo], path-except: '^(allocator|internal/(workload|target|request|placed|node|policy|report|simulate))/'}
+      - {linters: [forbidigo], path-except: '^(allocator|internal/(workload|target|request|placed|node|policy|report|simulate|noise))/'}
       - {linters: [forbidigo], path: '_test\.go$'}
   settings:
     lll: {line-length: 120}
@@ -74,6 +74,7 @@ linters:
             - "**/internal/workload/**"
             - "**/internal/target/**"
             - "**/internal/starter/**"
+            - "**/internal/noise/**"
             - "!$test"
           list-mode: lax
           deny:
@@ -234,6 +235,7 @@ linters:
             - github.com/corral-nri/corral/topology
             - github.com/corral-nri/corral/internal/workload
             - github.com/corral-nri/corral/internal/target
+            - github.com/corral-nri/corral/internal/noise
             - github.com/corral-nri/corral/internal/host/
         control:
           files:
@@ -288,6 +290,7 @@ linters:
             - github.com/corral-nri/corral/plugin
             - github.com/corral-nri/corral/internal/workload
             - github.com/corral-nri/corral/internal/target
+            - github.com/corral-nri/corral/internal/noise
             - github.com/corral-nri/corral/internal/request
             - github.com/corral-nri/corral/internal/node
             - github.com/corral-nri/corral/internal/report
@@ -320,7 +323,7 @@ linters:
         decisions:
           files:
             - "**/allocator/*.go"
-            - "**/internal/{workload,target,request,placed,node,policy,report,simulate}/**"
+            - "**/internal/{workload,target,request,placed,node,policy,report,simulate,noise}/**"
             - "!$test"
           deny:
             - {pkg: os, desc: decisions do no I/O}

@@ -32,6 +32,7 @@ func TestCommands(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"runtime":    startRuntime,
 			"create":     createContainer,
+			"start":      startContainer,
 			"eventually": eventually,
 			"json":       checkJSON,
 		},

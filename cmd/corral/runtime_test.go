@@ -65,6 +65,15 @@ func createContainer(ts *testscript.TestScript, wantRefusal bool, args []string)
 	}
 }
 
+// startContainer is `start POD`: it starts the container that `create` made.
+func startContainer(ts *testscript.TestScript, _ bool, args []string) {
+	name := args[0]
+	ts.Check(ts.Value(runtimeKey{}).(*runtime).StartContainer(context.Background(), &api.StartContainerRequest{
+		Pod:       &api.PodSandbox{Id: name, Uid: name, Name: name, Namespace: "default"},
+		Container: &api.Container{Id: name + "-app", PodSandboxId: name, Name: "app"},
+	}))
+}
+
 // eventually is `eventually PATTERN COMMAND...`: it repeats a command until its output matches.
 func eventually(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile(args[0])

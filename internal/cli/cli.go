@@ -54,6 +54,7 @@ func rootCommand() *cobra.Command {
 		captureCommand(),
 		statusCommand(),
 		explainCommand(),
+		noiseCommand(),
 		planCommand(),
 		checkCommand(),
 		doctorCommand(),

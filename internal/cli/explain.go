@@ -36,12 +36,7 @@ func explainCommand() *cobra.Command {
 	}
 	stateDirFlag(cmd, &stateDir)
 	output := outputFlag(cmd)
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return containerNames(cmd.Context(), stateDir), cobra.ShellCompDirectiveNoFileComp
-	}
+	completeContainers(cmd, &stateDir)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		report, err := fetchReport(cmd.Context(), stateDir)
 		if err != nil {
@@ -54,6 +49,15 @@ func explainCommand() *cobra.Command {
 		return show(cmd, output, found, drawExplanation)
 	}
 	return cmd
+}
+
+func completeContainers(cmd *cobra.Command, stateDir *string) {
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return containerNames(cmd.Context(), *stateDir), cobra.ShellCompDirectiveNoFileComp
+	}
 }
 
 // containerNames is empty when no daemon answers.

@@ -52,17 +52,25 @@ func (f *hostFlags) find() host {
 	}
 	h.KubeletDir = cmp.Or(h.KubeletDir, daemon.KubeletDir)
 	flags := f.cmd.Flags()
+	h.HostRoot = f.hostRoot(daemon)
 	if !flags.Changed("host-root") {
-		// The node itself shares the socket of a daemon in a pod, but has no such mount.
-		if daemon.HostRoot != "" && hostfs.Root(daemon.HostRoot).Exists("/sys/devices/system/cpu") {
-			h.HostRoot = daemon.HostRoot
-		}
 		h.inPod = h.isPodRoot()
 	}
 	if !flags.Changed("nri-socket") {
 		h.NRISocket = h.findNRISocket(daemon)
 	}
 	return h
+}
+
+func (f *hostFlags) hostRoot(daemon status.Paths) string {
+	if f.cmd.Flags().Changed("host-root") || daemon.HostRoot == "" {
+		return f.given.HostRoot
+	}
+	// The node itself shares the socket of a daemon in a pod, but has no such mount.
+	if !hostfs.Root(daemon.HostRoot).Exists("/sys/devices/system/cpu") {
+		return f.given.HostRoot
+	}
+	return daemon.HostRoot
 }
 
 func (h host) isPodRoot() bool {

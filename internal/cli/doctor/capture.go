@@ -18,6 +18,7 @@ func CheckCapture(paths status.Paths, pools *config.Config) []Finding {
 		[]Finding{partial, checkCgroups(h.cgroupVersion(), pools)},
 		checkKubelet(settings),
 		checkPools(h, pools, nil),
+		checkBoot(h, pools, nil),
 		checkFiles(settings.Unread),
 	)
 }

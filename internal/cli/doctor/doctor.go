@@ -71,6 +71,7 @@ func Check(o Options) []Finding {
 		checkRequired(runtime, h.canIsolate()),
 		checkDaemon(o.Report, h.processes),
 		checkPools(h, o.Config, o.Report),
+		checkBoot(h, o.Config, o.Report),
 		checkFiles(slices.Concat(h.unread, settings.Unread)),
 	)
 }

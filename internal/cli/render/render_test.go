@@ -87,6 +87,7 @@ func TestGolden(t *testing.T) {
 		"status":         reportOf(troubledNode()),
 		"watch":          func(w io.Writer, s Style) error { return Live(w, troubledNode(), use, s) },
 		"explain":        explanationOf(troubledNode()),
+		"noise":          noiseOf(noisyPod()),
 		"plan-8":         reportOf(busyNode(small, 1)),
 		"plan-256":       reportOf(busyNode(large, 12)),
 	}

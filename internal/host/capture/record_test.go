@@ -109,6 +109,7 @@ func TestHostGivesTheSameAnswersAndNoSecret(t *testing.T) {
 		"sys/class/net/ens1f0/address":    "SECRET",
 		nic + "vpd":                       "SECRET",
 		"proc/cpuinfo":                    "Serial: SECRET",
+		"proc/cmdline":                    "root=SECRET nohz_full=2-3 -- isolcpus=SECRET",
 		"proc/9/cmdline":                  "app\x00SECRET",
 		"proc/driver/nvidia/gpus/0000:17:00.0/information": "GPU UUID: SECRET\nDevice Minor: 0\n",
 		"var/log/pods/SECRET_unpinned_2/log":               "",
@@ -149,6 +150,7 @@ func TestHostGivesTheSameAnswersAndNoSecret(t *testing.T) {
 			assert.Equal(t, "reserved", kubelet.Read(kubelet.Source{HostRoot: root}).ReservedCPUs, "0-3")
 			assert.Equal(t, "a second capture", captureOf(t, root), archive)
 			assert.Equal(t, "it has a secret", mentions(t, archive, "SECRET"), false)
+			assert.Equal(t, "it has nohz_full", mentions(t, archive, "nohz_full=2-3"), true)
 		})
 	}
 }

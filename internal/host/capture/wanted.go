@@ -22,7 +22,7 @@ const (
 // wanted is all that is recorded of sysfs and procfs, besides the numa_node of each folder on the way. Whatever
 // package topology or tuning.Unsupported comes to read must be added here.
 var wanted = []want{
-	{cpuDir, []string{"online", "present", "isolated", "cpu[0-9]*"}, whole},
+	{cpuDir, []string{"online", "present", "isolated", "nohz_full", "cpu[0-9]*"}, whole},
 	{cpuDir + "/cpu[0-9]*", []string{"online", "cpu_capacity"}, whole},
 	{cpuDir + "/cpu[0-9]*/topology", []string{"*_siblings", "*_siblings_list", "core_cpus*", "package_cpus*"}, whole},
 	{cpuDir + "/cpu[0-9]*/cache/index*", []string{"level", "shared_cpu_list", "shared_cpu_map"}, whole},
@@ -50,8 +50,10 @@ var wanted = []want{
 	{cgroupDir, []string{"cpuset.cpus.exclusive", "cpu.max.burst", "memory.min"}, nothing},
 	{cgroupDir + "/*", []string{"cpuset.cpus.exclusive", "cpu.max.burst", "memory.min"}, nothing},
 	{"sys/fs/resctrl", []string{"info"}, nothing},
+	{"sys/devices/virtual/workqueue", []string{"cpumask"}, nothing},
 	{"proc/irq", []string{"default_smp_affinity"}, nothing},
 	{"proc/sys/kernel", []string{"osrelease"}, whole},
+	{"proc", []string{"cmdline"}, quietParameters},
 }
 
 // namedByMAC matches the paths of an interface that udev has named after its hardware address.
@@ -61,6 +63,22 @@ func whole(content []byte) []byte { return content }
 
 // nothing is for a file that only needs to be there.
 func nothing([]byte) []byte { return nil }
+
+var quietParameter = regexp.MustCompile(`^"?(nohz[_-]full|rcu[_-]nocbs|isolcpus)=`)
+
+// quietParameters leaves out the rest of the kernel's command line, which can name the host and its disks.
+func quietParameters(cmdline []byte) []byte {
+	var kept [][]byte
+	for word := range bytes.FieldsSeq(cmdline) {
+		if string(word) == "--" {
+			break // the rest is for init
+		}
+		if quietParameter.Match(word) {
+			kept = append(kept, word)
+		}
+	}
+	return bytes.Join(kept, []byte(" "))
+}
 
 func linesWith(word string) func([]byte) []byte {
 	return func(content []byte) (kept []byte) {
