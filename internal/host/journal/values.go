@@ -23,6 +23,13 @@ type Values struct {
 type File struct {
 	Original string `json:"original"`
 	Written  string `json:"written"`
+	// Replaces is an earlier text of corral's. The file keeps it if corral ends between storing and writing.
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// Explains reports whether a file's text is corral's doing.
+func (f File) Explains(text string) bool {
+	return text == f.Written || text == f.Replaces && text != ""
 }
 
 // Thread is a kernel thread's affinity before and after corral set it.
@@ -31,11 +38,16 @@ type Thread struct {
 	Started  uint64     `json:"started"`
 	Original bitset.Set `json:"original"`
 	Written  bitset.Set `json:"written"`
+	// Replaces is as in a File.
+	Replaces bitset.Set `json:"replaces,omitzero"`
 }
 
 // Equal reports whether two entries say the same.
 func (t Thread) Equal(other Thread) bool {
-	return t.Started == other.Started && t.Original.Equal(other.Original) && t.Written.Equal(other.Written)
+	return t.Started == other.Started &&
+		t.Original.Equal(other.Original) &&
+		t.Written.Equal(other.Written) &&
+		t.Replaces.Equal(other.Replaces)
 }
 
 // Cgroups are the values that belong to cgroups, by their folder.

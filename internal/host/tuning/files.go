@@ -34,9 +34,18 @@ type setting struct {
 	current string
 }
 
+// entry returns what to store of a setting, given what was stored before.
+func (s *setting) entry(before journal.File) journal.File {
+	entry := s.File
+	if s.current != s.Written && s.current != s.Original && before.Explains(s.current) {
+		entry.Replaces = s.current
+	}
+	return entry
+}
+
 // original returns what a file would have without corral. That is its current text if someone has set it since.
 func (t *Tuner) original(file, current string) string {
-	if stored, known := t.store.Files[file]; known && stored.Written == current {
+	if stored, known := t.store.Files[file]; known && stored.Explains(current) {
 		return stored.Original
 	}
 	return current
@@ -55,7 +64,7 @@ func (t *Tuner) writeFiles(p *plan) {
 			continue
 		}
 		err := p.unsaved
-		if s.File == t.store.Files[file] {
+		if stored := t.store.Files[file]; stored.Original == s.Original && stored.Written == s.Written {
 			err = t.write(file, s.Written)
 		}
 		if err != nil {
@@ -101,7 +110,7 @@ func (t *Tuner) undo(file string) error {
 	case kfile.Gone(err) && isTransient(file):
 	case err != nil:
 		return nil // its CPU is offline; it is put back when that returns
-	case current == stored.Written && current != stored.Original:
+	case stored.Explains(current) && current != stored.Original:
 		if err := t.write(file, stored.Original); err != nil {
 			return fmt.Errorf("cannot undo: %w", err)
 		}

@@ -270,3 +270,26 @@ func TestCheckScheduler(t *testing.T) {
 	h.writeStat(7, "app", map[int]int{statPolicy: unix.SCHED_FIFO, statPriority: 10})
 	assert.OK(t, CheckScheduler(h.root, "abc", 7, fifo))
 }
+
+func TestACrashBetweenStoringAndWritingLosesNothing(t *testing.T) {
+	k := newKernel(t)
+	k.expect(Want{Online: nothing.Online, Housekeeping: bitset.Of(0, 1, 2), KernelWorkAway: bitset.Of(3)}, nil)
+	p := &plan{Want: workAway, files: map[string]setting{}, threads: map[int]threadMove{}}
+	for _, planner := range planners {
+		planner(k.Tuner, p)
+	}
+	assert.OK(t, k.record(p))
+	k.restart()
+	k.expect(nothing, noisy)
+	k.expectThreads(noisyThreads)
+}
+
+func TestAThreadIsPutBackThoughTheKernelDroppedAbsentCPUs(t *testing.T) {
+	k := newKernel(t)
+	k.pin(kthreadd, "0-7")
+	k.expect(workAway, quiet)
+	k.pin(kthreadd, "0-1")
+	k.expect(workAway, quiet)
+	k.expect(nothing, noisy)
+	assert.Equal(t, "its CPUs", k.affinity(kthreadd).String(), "0-7")
+}

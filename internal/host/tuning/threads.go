@@ -68,9 +68,10 @@ func (t *Tuner) planThreads(p *plan) {
 func (t *Tuner) planThread(p *plan, id int, thread *process) {
 	current := t.affinity(id)
 	hidden := t.hiddenCPUs(p)
+	usable := p.Online.Minus(hidden)
 	original := current
 	stored, known := t.store.Threads[id]
-	known = known && stillHas(stored, thread, current, hidden)
+	known = known && stillHas(stored, thread, current, usable)
 	switch {
 	case known:
 		original = stored.Original
@@ -83,15 +84,19 @@ func (t *Tuner) planThread(p *plan, id int, thread *process) {
 		return
 	}
 	moved := t.moveWork(p, p.KernelWorkAway, original)
-	if !moved.Minus(hidden).Intersects(p.Online) {
+	if !moved.Intersects(usable) {
 		moved = p.Housekeeping // the kernel takes no affinity that lies within partitions
 	}
 	entry := journal.Thread{Started: thread.started, Original: original, Written: moved}
+	done := known && current.And(usable).Equal(moved.And(usable))
+	if known && !done {
+		entry.Replaces = current
+	}
 	p.threads[id] = threadMove{
 		Thread:  entry,
 		purpose: purpose{key: config.KeyKernelWork, cpus: original.And(p.KernelWorkAway)},
 		name:    thread.name,
-		done:    entry.Equal(stored) && current.Within(moved),
+		done:    done && moved.Equal(stored.Written),
 	}
 }
 
@@ -107,8 +112,10 @@ func (t *Tuner) hiddenCPUs(p *plan) bitset.Set {
 func (t *Tuner) anyPartition(p *plan) bool { return !p.Online.Within(t.readList(outsidePartitions)) }
 
 // stillHas reports whether a thread is the one that was stored, and nobody else has set its affinity since.
-func stillHas(stored journal.Thread, thread *process, current, hidden bitset.Set) bool {
-	return stored.Started == thread.started && current.Minus(hidden).Equal(stored.Written.Minus(hidden))
+// Only the usable CPUs count, since the kernel may drop the others.
+func stillHas(stored journal.Thread, thread *process, current, usable bitset.Set) bool {
+	has := func(cpus bitset.Set) bool { return !cpus.Empty() && current.And(usable).Equal(cpus.And(usable)) }
+	return stored.Started == thread.started && (has(stored.Written) || has(stored.Replaces))
 }
 
 // moveThreads makes the moves that are in the store, and undoes its others.
@@ -149,7 +156,7 @@ func (t *Tuner) moveThread(id int, move *threadMove) error {
 func (t *Tuner) undoThread(p *plan, id int) error {
 	stored := t.store.Threads[id]
 	thread, _ := readProcess(t.root, id)
-	if thread.movable() && stillHas(stored, &thread, t.affinity(id), t.hiddenCPUs(p)) {
+	if thread.movable() && stillHas(stored, &thread, t.affinity(id), p.Online.Minus(t.hiddenCPUs(p))) {
 		err := t.setAffinity(id, stored.Original)
 		if err != nil && !errors.Is(err, unix.ESRCH) {
 			return fmt.Errorf("cannot undo the move of the kernel thread %s: %w", thread.name, err)

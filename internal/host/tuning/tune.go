@@ -140,7 +140,7 @@ func (t *Tuner) record(p *plan) error {
 	t.store.Files = make(map[string]journal.File, len(before.Files))
 	maps.Copy(t.store.Files, before.Files)
 	for file, s := range p.files {
-		t.store.Files[file] = s.File
+		t.store.Files[file] = s.entry(before.Files[file])
 	}
 	t.store.Threads = make(map[int]journal.Thread, len(before.Threads))
 	maps.Copy(t.store.Threads, before.Threads)
