@@ -2,17 +2,16 @@ package guest
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/utils/cpuset"
 )
 
-// A threadedChild is a cgroup in a container's, with one of its threads on one CPU.
+// A threadedChild is a cgroup in a container's, with a thread on one CPU.
 type threadedChild struct {
 	dir         string
 	thread, cpu int
@@ -21,18 +20,18 @@ type threadedChild struct {
 // makeThreadedChild does what KubeVirt does for an emulator thread.
 func (n *node) makeThreadedChild(a app, name string, cpu int) threadedChild {
 	n.t.Helper()
-	threads := strings.Fields(n.read(n.file(a, "cgroup.threads")))
-	threads = slices.DeleteFunc(threads, func(id string) bool { return id == strconv.Itoa(a.pid) })
-	require.NotEmpty(n.t, threads, "the container has no thread to spare")
-	thread, err := strconv.Atoi(threads[0])
-	n.ok(err)
+	emulator := exec.CommandContext(n.t.Context(), "sleep", "3600")
+	n.ok(emulator.Start())
+	n.t.Cleanup(func() { _ = emulator.Wait() }) // the test's end kills it
+	thread := emulator.Process.Pid
+	n.write(n.file(a, "cgroup.procs"), strconv.Itoa(thread))
 
 	dir := n.file(a, name)
 	n.write(n.file(a, "cgroup.subtree_control"), "+cpuset")
 	n.ok(os.Mkdir(dir, 0o755))
 	n.write(filepath.Join(dir, "cgroup.type"), "threaded")
 	n.write(filepath.Join(dir, "cpuset.cpus"), strconv.Itoa(cpu))
-	n.write(filepath.Join(dir, "cgroup.threads"), threads[0])
+	n.write(filepath.Join(dir, "cgroup.threads"), strconv.Itoa(thread))
 	return threadedChild{dir: dir, thread: thread, cpu: cpu}
 }
 
@@ -41,7 +40,7 @@ func (n *node) requireUntouched(container cpuset.CPUSet, children ...threadedChi
 	n.t.Helper()
 	for _, child := range children {
 		require.Equal(n.t, strconv.Itoa(child.cpu), n.read(filepath.Join(child.dir, "cpuset.cpus")))
-		require.Contains(n.t, strings.Fields(n.read(filepath.Join(child.dir, "cgroup.threads"))), strconv.Itoa(child.thread))
+		require.Equal(n.t, strconv.Itoa(child.thread), n.read(filepath.Join(child.dir, "cgroup.threads")))
 		want := container
 		if container.Contains(child.cpu) {
 			want = cpuset.New(child.cpu)
