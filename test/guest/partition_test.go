@@ -150,6 +150,30 @@ func TestIdleSiblingsComeBackAfterACrash(t *testing.T) {
 	n.eventuallyNothingIsIdle()
 }
 
+func TestIdleSiblingsThatGoOfflineAreNotLost(t *testing.T) {
+	n := newNode(t, isolatedPool)
+	n.forbidKernelWarnings()
+	db := n.run("db", onePerCore, wholeCPUs(1))
+	rest := n.hostCPUs()
+	sibling := n.parse(n.read(isolatedAll))
+	require.Equal(t, 1, sibling.Size())
+	eventuallyOnline := func(want cpuset.CPUSet) {
+		n.eventually(func() error { return same("the online CPUs in status", want.String(), n.status().Machine.Online) })
+	}
+
+	plug := n.unplug(sibling.List()[0])
+	eventuallyOnline(allCPUs.Difference(sibling))
+	plug()
+	eventuallyOnline(allCPUs)
+	n.eventuallyHostOn(rest)
+
+	plug = n.unplug(sibling.List()[0])
+	n.stop(db)
+	n.eventuallyHostOn(allCPUs.Difference(sibling))
+	plug()
+	n.eventuallyNothingIsIdle()
+}
+
 func TestPartitionHoldsBesideASidecarThatIsUpdatedWhileCorralIsDown(t *testing.T) {
 	n := newNode(t, isolatedPool)
 	pod := n.pod("db", "exclusive", lab.Resources{Request: 4100})
