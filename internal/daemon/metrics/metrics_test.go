@@ -43,6 +43,8 @@ func knownReport() *status.Report {
 		Containers: []status.Container{
 			{State: status.Running, Waiting: "no room", Verified: true, RestartRefusal: &status.RestartRefusal{}},
 			{State: status.Created},
+			{State: status.Running, Verified: true, Tuning: &status.Tuning{Has: []string{"irqs"}}},
+			{State: status.Running, Verified: true, Tuning: &status.Tuning{Lacks: []status.Lack{{Key: "irqs"}}}},
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0), L3Caches: 1},
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0), L3Caches: 2, Verified: true},
 			{State: status.Running, Exclusive: true, NUMANodes: bitset.Of(0, 1), L3Caches: 2, Verified: true},
@@ -148,6 +150,7 @@ corral_grants{alignment="multi_node"} 1
 corral_waiting_containers 1
 corral_unverified_containers 1
 corral_unrestartable_containers 1
+corral_untuned_containers 1
 corral_refusals_total{reason="numa"} 1
 corral_refusals_total{reason="no-room"} 0
 corral_colocation_lendable_cpus 3

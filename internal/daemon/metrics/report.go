@@ -98,10 +98,12 @@ func (s sink) containers(containers []status.Container) {
 	waiting := 0
 	unverified := 0
 	unrestartable := 0
+	untuned := 0
 	for _, c := range containers {
 		waiting += count(c.Waiting != "")
 		unverified += count(c.State == status.Running && !c.Verified)
 		unrestartable += count(c.RestartRefusal != nil)
+		untuned += count(c.Tuning != nil && len(c.Tuning.Lacks) > 0)
 		if c.Exclusive {
 			grants[alignmentOf(c.NUMANodes, c.L3Caches)]++
 		}
@@ -113,6 +115,7 @@ func (s sink) containers(containers []status.Container) {
 	s.gauge("unverified_containers", "Running containers whose placement corral has not read back from a cgroup.",
 		unverified)
 	s.gauge("unrestartable_containers", "Running containers that would be refused if they restarted now.", unrestartable)
+	s.gauge("untuned_containers", "Running containers that lack some of their tuning.", untuned)
 }
 
 func noAlignments() map[string]int {
