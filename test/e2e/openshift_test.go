@@ -13,10 +13,11 @@ import (
 // These tests use only the annotations that change nothing outside the pod's own cgroups.
 
 // guaranteed runs a pod of one container that is limited to one CPU.
-func (n *node) guaranteed(podName string, annotations map[string]string) *lab.Container {
+func (n *node) guaranteed(spec lab.PodSpec) *lab.Container {
 	n.t.Helper()
-	pod := n.pod(lab.PodSpec{Name: podName, Annotations: annotations, Request: lab.CPU, Limit: lab.CPU})
-	return n.run(pod, "app", lab.Resources{Request: lab.CPU, Limit: lab.CPU})
+	spec.Request = lab.CPU
+	spec.Limit = lab.CPU
+	return n.run(n.pod(spec), "app", lab.Resources{Request: lab.CPU, Limit: lab.CPU})
 }
 
 func TestOpenShiftsAnnotationsWorkOnContainerd(t *testing.T) {
@@ -27,7 +28,10 @@ func TestOpenShiftsAnnotationsWorkOnContainerd(t *testing.T) {
 	n.startCorral("--config", n.Path(poolFile))
 	web := n.shared("web")
 
-	mixed := n.guaranteed("du", map[string]string{"cpu-quota.crio.io": "disable", "cpu-shared.crio.io/app": "enable"})
+	mixed := n.guaranteed(lab.PodSpec{
+		Name:        "du",
+		Annotations: map[string]string{"cpu-quota.crio.io": "disable", "cpu-shared.crio.io/app": "enable"},
+	})
 	env := n.first(mixed).Env
 	grant, err := cpuset.Parse(env["OPENSHIFT_ISOLATED_CPUS"])
 	require.NoError(t, err)
@@ -49,7 +53,11 @@ func TestCRIOsOwnHookActsOnAGrant(t *testing.T) {
 	n.startCorral("--config", n.Path(poolFile))
 	web := n.shared("web")
 
-	du := n.guaranteed("du", map[string]string{"cpu-quota.crio.io": "disable"})
+	du := n.guaranteed(lab.PodSpec{
+		Name:           "du",
+		Annotations:    map[string]string{"cpu-quota.crio.io": "disable"},
+		RuntimeHandler: "lab", // CRI-O runs no hook for a pod that names none
+	})
 	log, err := n.RuntimeLog()
 	require.NoError(t, err)
 	require.Contains(t, log, "Disable cpu cfs quota for container", "the hook did not run")

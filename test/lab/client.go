@@ -12,7 +12,7 @@ import (
 
 // client is the two ways to drive the runtime: crictl, or gRPC.
 type client interface {
-	runPod(ctx context.Context, config *cri.PodSandboxConfig) (id string, err error)
+	runPod(ctx context.Context, pod *Pod) (id string, err error)
 	removePod(ctx context.Context, id string) error
 	create(ctx context.Context, pod *Pod, config *cri.ContainerConfig) (id string, err error)
 	start(ctx context.Context, id string) error

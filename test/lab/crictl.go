@@ -44,12 +44,12 @@ func (c crictlClient) do(ctx context.Context, args ...string) error {
 	return err
 }
 
-func (c crictlClient) runPod(ctx context.Context, config *cri.PodSandboxConfig) (string, error) {
-	file, err := c.save(config)
+func (c crictlClient) runPod(ctx context.Context, pod *Pod) (string, error) {
+	file, err := c.save(pod.config)
 	if err != nil {
 		return "", err
 	}
-	return c.lab.Crictl(ctx, "runp", file)
+	return c.lab.Crictl(ctx, "runp", "--runtime="+pod.RuntimeHandler, file)
 }
 
 func (c crictlClient) removePod(ctx context.Context, id string) error {

@@ -10,8 +10,9 @@ import (
 // directClient calls CRI as the kubelet does, with no process to start for each call.
 type directClient struct{ runtime cri.RuntimeServiceClient }
 
-func (c directClient) runPod(ctx context.Context, config *cri.PodSandboxConfig) (string, error) {
-	response, err := c.runtime.RunPodSandbox(ctx, &cri.RunPodSandboxRequest{Config: config})
+func (c directClient) runPod(ctx context.Context, pod *Pod) (string, error) {
+	request := &cri.RunPodSandboxRequest{Config: pod.config, RuntimeHandler: pod.RuntimeHandler}
+	response, err := c.runtime.RunPodSandbox(ctx, request)
 	return response.GetPodSandboxId(), err
 }
 

@@ -18,6 +18,8 @@ type PodSpec struct {
 	Namespace   string
 	Annotations map[string]string
 	Labels      map[string]string
+	// RuntimeHandler is empty for the runtime's default.
+	RuntimeHandler string
 	// BestEffort puts the pod where the kubelet puts one without requests or limits.
 	BestEffort bool
 	// Request and Limit are the sums over the containers, which the kubelet
@@ -65,7 +67,7 @@ func (l *Lab) RunPod(ctx context.Context, spec PodSpec) (*Pod, error) {
 		},
 	}
 	var err error
-	pod.ID, err = l.client.runPod(ctx, pod.config)
+	pod.ID, err = l.client.runPod(ctx, pod)
 	if err != nil {
 		return nil, fmt.Errorf("run pod %s: %w", spec.Name, err)
 	}
