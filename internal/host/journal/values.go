@@ -32,12 +32,12 @@ func (f File) Explains(text string) bool {
 	return text == f.Written || text == f.Replaces && text != ""
 }
 
-// Thread is a kernel thread's affinity before and after corral set it.
+// Thread is a kernel thread's affinity before and after corral set it. Both are empty if it has not.
 type Thread struct {
 	// Started, in clock ticks since the boot, tells it from a later thread with the same id.
 	Started  uint64     `json:"started"`
-	Original bitset.Set `json:"original"`
-	Written  bitset.Set `json:"written"`
+	Original bitset.Set `json:"original,omitzero"`
+	Written  bitset.Set `json:"written,omitzero"`
 	// Replaces is as in a File.
 	Replaces bitset.Set `json:"replaces,omitzero"`
 }

@@ -157,12 +157,13 @@ func TestLaterThreadsAndDevicesAreNoticed(t *testing.T) {
 
 func TestOnlyTheThreadThatWasMovedIsPutBack(t *testing.T) {
 	for name, meanwhile := range map[string]func(*kernel){
-		"a kernel thread has its id": func(k *kernel) { k.spawn(kswapd1, "kswapd1", flagKernel, 99, "0-1") },
-		"a process has its id":       func(k *kernel) { k.spawn(kswapd1, "sh", 0, 1, "0-1") },
+		"a kernel thread has its id": func(k *kernel) { k.spawn(kswapd1, "kswapd1", flagKernel, 99, "1") },
+		"a process has its id":       func(k *kernel) { k.spawn(kswapd1, "sh", 0, 1, "1") },
 		"the host has rebooted":      func(k *kernel) { k.write("proc/sys/kernel/random/boot_id", "another") },
 		"someone has pinned it":      func(k *kernel) { k.pin(kswapd1, "0") },
 	} {
 		k := newKernel(t)
+		k.pin(kswapd1, "1-2")
 		k.expect(workAway, quiet)
 		meanwhile(k)
 		before := k.affinity(kswapd1)
@@ -292,4 +293,15 @@ func TestAThreadIsPutBackThoughTheKernelDroppedAbsentCPUs(t *testing.T) {
 	k.expect(workAway, quiet)
 	k.expect(nothing, noisy)
 	assert.Equal(t, "its CPUs", k.affinity(kthreadd).String(), "0-7")
+}
+
+func TestAThreadThatInheritedTheMoveIsPutBackToo(t *testing.T) {
+	k := newKernel(t)
+	k.expect(workAway, quiet)
+	k.spawn(later, "seen", flagKernel, 50, "0-1")
+	k.expect(workAway, quiet)
+	k.spawn(later+1, "unseen", flagKernel, 60, "0-1")
+	k.restart()
+	k.expect(nothing, noisy)
+	k.expectThreads(noisyThreads + " 0-3 0-3")
 }

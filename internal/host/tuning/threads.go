@@ -40,6 +40,11 @@ func (p *process) movable() bool {
 	return p.flags&(flagKernel|flagBound) == flagKernel && !strings.HasPrefix(p.name, "irq/")
 }
 
+// worksForHost leaves out a movable thread that has joined a cgroup, as vhost's do: it follows a container's cpuset.
+func (t *Tuner) worksForHost(id int, thread *process) bool {
+	return thread.movable() && readProcessFile(t.root, id, "cgroup") == readProcessFile(t.root, kthreadd, "cgroup")
+}
+
 // planThreads moves the kernel's threads that are bound to no CPU, such as kswapd.
 func (t *Tuner) planThreads(p *plan) {
 	if p.KernelWorkAway.Empty() {
@@ -50,16 +55,11 @@ func (t *Tuner) planThreads(p *plan) {
 		p.fail(p.lackOfKernelWork(errors.New("the node's /proc shows no kernel threads, as where it is a container")))
 		return
 	}
-	rootCgroup := readProcessFile(t.root, kthreadd, "cgroup")
 	t.processes = t.listProcesses()
 	for _, id := range t.processes {
 		thread, _ := readProcess(t.root, id)
 		started, refused := t.boundThreads[id]
-		if !thread.movable() || refused && started == thread.started {
-			continue
-		}
-		// One that has joined a cgroup, as vhost's do, works for a container and follows its cpuset.
-		if readProcessFile(t.root, id, "cgroup") == rootCgroup {
+		if t.worksForHost(id, &thread) && (!refused || started != thread.started) {
 			t.planThread(p, id, &thread)
 		}
 	}
@@ -69,35 +69,49 @@ func (t *Tuner) planThread(p *plan, id int, thread *process) {
 	current := t.affinity(id)
 	hidden := t.hiddenCPUs(p)
 	usable := p.Online.Minus(hidden)
+	stored := t.storedOf(id, thread, t.store.Threads[kthreadd])
+	known := stillHas(stored, current, usable)
 	original := current
-	stored, known := t.store.Threads[id]
-	known = known && stillHas(stored, thread, current, usable)
 	switch {
 	case known:
 		original = stored.Original
-	case current.Intersects(p.KernelWorkAway) && p.Online.Within(current.Or(hidden)):
-		original = current.Or(hidden) // or it would stay off a partition's CPUs after that has ended
-	}
-	// A partition gives every kernel thread all the other CPUs, unless its affinity has been set from outside.
-	atStake := !p.Partitioned.Empty() && !p.Online.Within(original) && (known || !t.anyPartition(p))
-	if !original.Intersects(p.KernelWorkAway) && !atStake {
+	case current.Intersects(p.KernelWorkAway):
+		if p.Online.Within(current.Or(hidden)) {
+			original = current.Or(hidden) // or it would stay off a partition's CPUs after that has ended
+		}
+	case !t.aboutToWiden(p, current):
+		// It is stored all the same, or it would pass for one that has inherited its affinity.
+		p.threads[id] = threadMove{Thread: journal.Thread{Started: thread.started}, done: true}
 		return
 	}
 	moved := t.moveWork(p, p.KernelWorkAway, original)
 	if !moved.Intersects(usable) {
 		moved = p.Housekeeping // the kernel takes no affinity that lies within partitions
 	}
-	entry := journal.Thread{Started: thread.started, Original: original, Written: moved}
-	done := known && current.And(usable).Equal(moved.And(usable))
-	if known && !done {
-		entry.Replaces = current
-	}
-	p.threads[id] = threadMove{
-		Thread:  entry,
+	move := threadMove{
+		Thread:  journal.Thread{Started: thread.started, Original: original, Written: moved},
 		purpose: purpose{key: config.KeyKernelWork, cpus: original.And(p.KernelWorkAway)},
 		name:    thread.name,
-		done:    done && moved.Equal(stored.Written),
+		done:    moved.Equal(stored.Written) && current.And(usable).Equal(moved.And(usable)),
 	}
+	if known && !move.done {
+		move.Replaces = current
+	}
+	p.threads[id] = move
+}
+
+// storedOf returns a thread's entry. One that has none came later, and inherits from its parent, as its affinity does.
+func (t *Tuner) storedOf(id int, thread *process, parent journal.Thread) journal.Thread {
+	if stored, known := t.store.Threads[id]; known && stored.Started == thread.started {
+		return stored
+	}
+	return parent
+}
+
+// aboutToWiden reports whether the first partition is about to give a thread all the other
+// CPUs. The kernel does that to each of its threads whose affinity has not been set from outside.
+func (t *Tuner) aboutToWiden(p *plan, affinity bitset.Set) bool {
+	return !p.Partitioned.Empty() && !p.Online.Within(affinity) && p.Online.Within(t.readList(outsidePartitions))
 }
 
 // hiddenCPUs returns those that a partition takes out of every kernel thread's affinity, for as long as it lasts.
@@ -109,22 +123,15 @@ func (t *Tuner) hiddenCPUs(p *plan) bitset.Set {
 	return p.Partitioned.Or(p.Online.Minus(outside))
 }
 
-func (t *Tuner) anyPartition(p *plan) bool { return !p.Online.Within(t.readList(outsidePartitions)) }
-
-// stillHas reports whether a thread is the one that was stored, and nobody else has set its affinity since.
-// Only the usable CPUs count, since the kernel may drop the others.
-func stillHas(stored journal.Thread, thread *process, current, usable bitset.Set) bool {
+// stillHas reports whether a thread's affinity is corral's. Only the usable CPUs count: the kernel may drop others.
+func stillHas(stored journal.Thread, current, usable bitset.Set) bool {
 	has := func(cpus bitset.Set) bool { return !cpus.Empty() && current.And(usable).Equal(cpus.And(usable)) }
-	return stored.Started == thread.started && (has(stored.Written) || has(stored.Replaces))
+	return has(stored.Written) || has(stored.Replaces)
 }
 
 // moveThreads makes the moves that are in the store, and undoes its others.
 func (t *Tuner) moveThreads(p *plan) {
-	for _, id := range slices.Sorted(maps.Keys(t.store.Threads)) {
-		if _, wanted := p.threads[id]; !wanted {
-			p.fail(t.undoThread(p, id))
-		}
-	}
+	t.undoThreads(p)
 	for _, id := range slices.Sorted(maps.Keys(p.threads)) {
 		move := p.threads[id]
 		if move.done {
@@ -152,11 +159,33 @@ func (t *Tuner) moveThread(id int, move *threadMove) error {
 	return nil
 }
 
+// undoThreads undoes the stored moves that are not in the plan.
+func (t *Tuner) undoThreads(p *plan) {
+	var parent journal.Thread
+	ids := slices.Sorted(maps.Keys(t.store.Threads))
+	if _, wanted := p.threads[kthreadd]; !wanted && !t.store.Threads[kthreadd].Written.Empty() {
+		// The parent goes before the listing, so that no thread can inherit from it unseen.
+		parent = t.store.Threads[kthreadd]
+		if err := t.undoThread(p, kthreadd, parent); err != nil {
+			p.fail(err)
+			return
+		}
+		ids = append(ids, t.listProcesses()...)
+		slices.Sort(ids)
+		ids = slices.DeleteFunc(slices.Compact(ids), func(id int) bool { return id == kthreadd })
+	}
+	for _, id := range ids {
+		if _, wanted := p.threads[id]; !wanted {
+			p.fail(t.undoThread(p, id, parent))
+		}
+	}
+}
+
 // undoThread puts an affinity back, unless the thread has ended or someone has set another since.
-func (t *Tuner) undoThread(p *plan, id int) error {
-	stored := t.store.Threads[id]
+func (t *Tuner) undoThread(p *plan, id int, parent journal.Thread) error {
 	thread, _ := readProcess(t.root, id)
-	if thread.movable() && stillHas(stored, &thread, t.affinity(id), p.Online.Minus(t.hiddenCPUs(p))) {
+	stored := t.storedOf(id, &thread, parent)
+	if t.worksForHost(id, &thread) && stillHas(stored, t.affinity(id), p.Online.Minus(t.hiddenCPUs(p))) {
 		err := t.setAffinity(id, stored.Original)
 		if err != nil && !errors.Is(err, unix.ESRCH) {
 			return fmt.Errorf("cannot undo the move of the kernel thread %s: %w", thread.name, err)
