@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -57,7 +56,7 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 2 && args[0] == "up":
 		return up(ctx, opts, args[1])
 	case len(args) == 2 && args[0] == "down":
-		return down(ctx, opts, args[1])
+		return cluster.TakeDownLinked(ctx, opts, args[1])
 	}
 	return errors.New("want: up LINK, or down LINK")
 }
@@ -82,7 +81,7 @@ func up(ctx context.Context, opts cluster.Options, link string) error {
 }
 
 func start(ctx context.Context, opts cluster.Options, link string) (*cluster.Cluster, error) {
-	if err := removeLink(link); err != nil {
+	if err := cluster.RemoveLink(link); err != nil {
 		return nil, err
 	}
 	c, err := cluster.Start(ctx, opts)
@@ -93,21 +92,4 @@ func start(ctx context.Context, opts cluster.Options, link string) (*cluster.Clu
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, c.Detach()
-}
-
-func down(ctx context.Context, opts cluster.Options, link string) error {
-	c, err := cluster.Attach(ctx, opts, link)
-	if err != nil {
-		fmt.Println("No cluster is up:", err)
-	} else if err := c.TakeDown(ctx); err != nil {
-		return err
-	}
-	return removeLink(link)
-}
-
-func removeLink(link string) error {
-	if err := os.Remove(link); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/corral-nri/corral/test/cluster"
@@ -33,7 +32,7 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 3 && args[0] == "sh":
 		return shell(ctx, opts, args[1], args[2])
 	case len(args) == 2 && args[0] == "down":
-		return down(ctx, opts, args[1])
+		return cluster.TakeDownLinked(ctx, opts.Options, args[1]) // the guest ends with the lab, and need not answer
 	}
 	return errors.New("want: up LINK, sh LINK SCRIPT, or down LINK")
 }
@@ -42,7 +41,7 @@ func up(ctx context.Context, opts guestcluster.Options, link string) error {
 	if _, err := os.Stat(link); err == nil {
 		return fmt.Errorf("%s is there already; end that cluster with `make guest-cluster-down`", link)
 	}
-	if err := removeLink(link); err != nil {
+	if err := cluster.RemoveLink(link); err != nil {
 		return err
 	}
 	c, err := guestcluster.Start(ctx, opts)
@@ -64,22 +63,4 @@ func shell(ctx context.Context, opts guestcluster.Options, link, script string) 
 	output, err := c.Shell(ctx, script)
 	fmt.Print(output)
 	return err
-}
-
-// down needs no answer from the guest, which ends with the lab.
-func down(ctx context.Context, opts guestcluster.Options, link string) error {
-	c, err := cluster.Attach(ctx, opts.Options, link)
-	if err != nil {
-		fmt.Println("No cluster is up:", err)
-	} else if err := c.TakeDown(ctx); err != nil {
-		return err
-	}
-	return removeLink(link)
-}
-
-func removeLink(link string) error {
-	if err := os.Remove(link); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
