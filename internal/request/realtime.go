@@ -1,7 +1,6 @@
 package request
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/corral-nri/corral/allocator"
@@ -22,9 +21,10 @@ func (g *realTimeGuard) admit(cfg *config.Config, resolved *Resolved) error {
 	if !resolved.Exclusive() || r.Scope == allocator.PodScope {
 		return nil
 	}
-	if r.Scope == allocator.PodBudgetScope || r.Scope == allocator.PodSetScope && r.PodMilliCPU > 0 {
-		tuning := cmp.Or(resolved.Tuning, &cfg.Pool(r.Pool).Tuning)
-		if g.container == "" && !r.Init && g.taken < r.CPUs && tuning.Scheduler.Policy.RealTime() {
+	hasOnlyPodsFigure := r.Scope == allocator.PodBudgetScope || r.Scope == allocator.PodSetScope && r.PodMilliCPU > 0
+	if hasOnlyPodsFigure {
+		realTime := resolved.TuningIn(cfg.Pool(r.Pool)).Scheduler.Policy.RealTime()
+		if realTime && g.container == "" && !r.Init && g.taken < r.CPUs {
 			g.container = r.Container
 			g.podCPUs = r.CPUs
 		}

@@ -39,7 +39,7 @@ type Resolved struct {
 	Request allocator.Request
 	Origin  Origin
 	QoS     QoS
-	// Tuning is its pool's, with what its pod or its rule may lay over that. nil stands for the pool's.
+	// Tuning is its pool's, with what its pod or its rule lays over that. It is nil if they change nothing; see TuningIn.
 	Tuning *config.Tuning
 	// Written is corral's own annotation, if it has one that parses, whether or not the pool file allows it.
 	Written *config.Placement
@@ -54,6 +54,15 @@ func (r *Resolved) Exclusive() bool { return r.Request.CPUs > 0 }
 
 // Aligned reports whether corral chooses its CPUs or its NUMA nodes, so that its devices matter and it may be refused.
 func (r *Resolved) Aligned() bool { return r.Exclusive() || r.Request.Confined() }
+
+// TuningIn returns its tuning in a pool. A running container may still be in another one than it asks for now,
+// and has that pool's own tuning there.
+func (r *Resolved) TuningIn(pool *config.Pool) config.Tuning {
+	if r.Tuning != nil && r.Request.Pool == pool.Name {
+		return *r.Tuning
+	}
+	return pool.Tuning
+}
 
 // Origin is where a placement comes from. Code branches on Kind, and people read Text.
 type Origin struct {

@@ -29,8 +29,7 @@ func (d *Draft) WantTuning(origin Origin, options config.TuningOptions) {
 	}
 }
 
-// settleTuning lays what was asked over the pool's tuning. A key that the pool does not permit
-// is left out, so that a running container loses it when a reload withdraws that leave.
+// settleTuning lays what was asked over the pool's tuning.
 func (d *Draft) settleTuning() error {
 	pool := d.Config.Pool(d.Request.Pool)
 	tuning := pool.Tuning
@@ -39,14 +38,7 @@ func (d *Draft) settleTuning() error {
 		if err := asked.checkAgreesWith(d.tunings[:i]); err != nil {
 			return err
 		}
-		permitted := asked.options
-		changed := permitted.Keys & tuning.Differences(permitted.Values)
-		for key := range changed.All() {
-			if err := asked.checkPermitted(pool, key); err != nil {
-				d.Forbid(asked.origin, err)
-				permitted.Keys &^= key
-			}
-		}
+		permitted := d.dropForbiddenKeys(&asked, pool, tuning)
 		tuning = tuning.With(permitted)
 		if !asked.byDialect {
 			withoutDialects = withoutDialects.With(permitted)
@@ -54,7 +46,8 @@ func (d *Draft) settleTuning() error {
 	}
 	d.Forbid(d.Origin, d.checkBesideCRIO(withoutDialects))
 	d.Forbid(d.Origin, tuning.CheckSuits(d.Request.Placement))
-	// One that only shares the rest of its pod's set moves to a shared pool when no rest is left.
+	// A container with only the rest of its pod's set moves to a shared pool when no rest is left,
+	// where a real-time policy would starve others.
 	if d.Request.OwnCPUs() == 0 && tuning.Scheduler.Policy.RealTime() {
 		tuning.Scheduler = config.Scheduler{}
 	}
@@ -64,7 +57,21 @@ func (d *Draft) settleTuning() error {
 	return nil
 }
 
-// crioKeys are those that corral leaves to CRI-O, for a container on which any of CRI-O's hooks acts.
+// dropForbiddenKeys returns the options that a pool permits, and forbids the draft for any other that would change
+// the tuning so far. A running container thus loses a key when a reload withdraws that leave.
+func (d *Draft) dropForbiddenKeys(asked *askedTuning, pool *config.Pool, soFar config.Tuning) config.TuningOptions {
+	permitted := asked.options
+	changed := permitted.Keys & soFar.Differences(permitted.Values)
+	for key := range changed.All() {
+		if err := asked.checkPermitted(pool, key); err != nil {
+			d.Forbid(asked.origin, err)
+			permitted.Keys &^= key
+		}
+	}
+	return permitted
+}
+
+// crioKeys are the tuning keys that corral leaves to CRI-O, for a container on which any of CRI-O's hooks acts.
 const crioKeys = config.CPUKeys &^ config.KeyKernelWork
 
 // BesideCRIO returns the part of a tuning that stays corral's where CRI-O's hooks act.
@@ -100,8 +107,7 @@ func (a *askedTuning) checkAgreesWith(earlier []askedTuning) error {
 
 // checkPermitted returns an error if a pool does not let the origin change one key.
 func (a *askedTuning) checkPermitted(pool *config.Pool, key config.TuningKeys) error {
-	consented := a.byDialect && (pool.Allow == nil || key == config.KeyRequireTuning && a.options.Values.Required)
-	if !consented && a.origin.Kind != ByRule {
+	if a.needsAllow(pool, key) {
 		if err := pool.CheckAllowsOption(key.String()); err != nil {
 			return err
 		}
@@ -110,4 +116,17 @@ func (a *askedTuning) checkPermitted(pool *config.Pool, key config.TuningKeys) e
 		return pool.CheckScheduler(a.options.Values.Scheduler)
 	}
 	return nil
+}
+
+// needsAllow reports whether a pool's allow has a say on one key.
+func (a *askedTuning) needsAllow(pool *config.Pool, key config.TuningKeys) bool {
+	switch {
+	case a.origin.Kind == ByRule:
+		return false
+	case !a.byDialect:
+		return true
+	case key == config.KeyRequireTuning && a.options.Values.Required:
+		return false // a dialect's tuning is required in any pool
+	}
+	return pool.Allow != nil
 }

@@ -1,7 +1,6 @@
 package native
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -66,8 +65,7 @@ func sharersOf(resolver request.Resolver, cfg *config.Config, pod *workload.Pod)
 		resolved, err := request.Resolve(in)
 		r := &resolved.Request
 		if err == nil && resolved.Exclusive() && r.Scope != allocator.ContainerScope && !r.Init {
-			tuning := cmp.Or(resolved.Tuning, &cfg.Pool(r.Pool).Tuning)
-			sharers = append(sharers, sharer{name: r.Container, tuning: *tuning})
+			sharers = append(sharers, sharer{name: r.Container, tuning: resolved.TuningIn(cfg.Pool(r.Pool))})
 		}
 	}
 	return sharers
