@@ -129,6 +129,7 @@ func (w *world) describe(t target.Target, waiting error) string {
 	add(t.RestoreCPUs, "restored")
 	add(t.Trimmed, "trimmed")
 	add(t.LeftAlone, "left-alone")
+	add(t.EndsRealTime, "ends-real-time")
 	add(t.Partition != "", "partition=%s", t.Partition)
 	tuned := t.Tuning.Differences(config.Tuning{}) &^ config.KeyIsolate // which shows as a partition
 	add(tuned != 0, "tuned(%s)", tuned)

@@ -94,7 +94,7 @@ type container struct {
 	home        bitset.Set // the NUMA node that it is bound to in a shared pool
 	runtimeCPUs bitset.Set
 	pinsCPUs    bool // its processes are pinned to single CPUs of its grant
-	realTime    bool // it was created with a real-time policy
+	realTime    bool // corral gave it a real-time policy at its creation
 
 	started, resetMems, staleQuota, mayHaveRecords bool
 }

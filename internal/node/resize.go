@@ -48,10 +48,10 @@ func (n *Node) resize(c *container, to workload.Resources, host workload.HostFac
 	if wasAllowed && c.asks.Forbidden != nil {
 		return c.asks.Forbidden
 	}
-	request, _ := to.CPURequest(c.sandbox.QoS)
+	requested, _ := to.CPURequest(c.sandbox.QoS)
 	// The kubelet shrinks the containers before their pod, so for now the pod's new figure looks like each one's own.
-	awaitsPod := request < from && c.waiting == nil && !c.pinsCPUs && n.mayShowPod(c)
-	if !awaitsPod && (request != from || !n.holdsCPUs(c)) {
+	awaitsPod := requested < from && c.waiting == nil && !c.pinsCPUs && n.mayShowPod(c)
+	if !awaitsPod && (requested != from || !n.holdsCPUs(c)) {
 		return n.place(c, allocator.FullDetail)
 	}
 	// The pool file may have changed since, and that must not move it.

@@ -140,6 +140,7 @@ func (n *Node) takeIn(found []Found) []*adoptee {
 		c.createdAt = f.CreatedAt
 		c.staleQuota = true
 		c.mayHaveRecords = f.Record != nil
+		c.realTime = f.SpecRealTime && f.OnceGranted() // corral gives that policy only with a grant
 		if n.hasSuccessor(c) {
 			c.replaced = true
 			n.list(c)
@@ -260,7 +261,6 @@ func (n *Node) adopt(a *adoptee) bool {
 		a.resetMems = true // in case those nodes cannot hold it, and the grant is not bound
 	}
 	a.pinsCPUs = n.wasPinned(a, grant)
-	a.realTime = a.SpecRealTime
 	if v.Resized {
 		n.wait(a.container, errUnplaced)
 	}

@@ -87,6 +87,7 @@ func (l layer) containerTarget(s *placed.Sandbox, c *placed.Container, pod *podC
 		t.Mems = l.unboundMems(c)
 	}
 	if !c.Exclusive() {
+		t.EndsRealTime = c.RealTime && c.Started
 		return t
 	}
 	t.IdleSiblings = c.Grant.IdleSiblings()

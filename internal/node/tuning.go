@@ -1,9 +1,6 @@
 package node
 
 import (
-	"errors"
-	"slices"
-
 	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/placed"
@@ -11,10 +8,7 @@ import (
 	"github.com/corral-nri/corral/internal/workload"
 )
 
-var errRealTime = errors.New(
-	"its threads have a real-time policy, so it cannot move to a shared pool in place; restart it at the new size")
-
-// tuningOf returns the tuning of a container on a grant, which may be nil, under the pool file in force.
+// tuningOf returns the tuning of a container under the pool file in force. The grant may be nil.
 func (n *Node) tuningOf(c *container, grant *allocator.Grant) config.Tuning {
 	if grant == nil || !grant.Exclusive() {
 		return config.Tuning{}
@@ -32,11 +26,7 @@ func (n *Node) tuningIn(poolName string, s *sandbox, spec *workload.Container, a
 	if pool == nil {
 		return config.Tuning{}
 	}
-	tuning := pool.Tuning
-	// What it would get in another pool says nothing of the one that it still runs in.
-	if asks.Tuning != nil && asks.Request.Pool == pool.Name {
-		tuning = *asks.Tuning
-	}
+	tuning := asks.TuningIn(pool)
 	if crioHook(&s.Pod, spec) != "" {
 		return request.BesideCRIO(tuning)
 	}
@@ -59,27 +49,4 @@ func shareTuning(p *placed.Pod) {
 			c.Tuning = c.Tuning.With(config.TuningOptions{Keys: config.CPUKeys, Values: common})
 		}
 	}
-}
-
-// checkRealTimeStays refuses a request that would move a real-time container of a sandbox to a shared pool.
-// Its threads keep their policy for life, and would starve all others there.
-func (n *Node) checkRealTimeStays(s *sandbox, r *allocator.Request) error {
-	atStake := func(c *container) bool { return c.realTime && n.holdsCPUs(c) }
-	if !slices.ContainsFunc(s.containers, atStake) {
-		return nil
-	}
-	trial := n.allocator.Fork()
-	if _, err := trial.Place(*r); err != nil {
-		return err
-	}
-	for _, c := range s.containers {
-		if !atStake(c) || trial.Grant(c.owner()).SharedPool() == "" {
-			continue
-		}
-		if c.Name == r.Container {
-			return errRealTime
-		}
-		return request.StrandsRealTime(c.Name)
-	}
-	return nil
 }

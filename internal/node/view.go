@@ -165,6 +165,7 @@ func (n *Node) viewOfContainer(c *container) placed.Container {
 		Waiting:        c.waiting,
 		RuntimeCPUs:    c.runtimeCPUs,
 		Started:        c.started,
+		RealTime:       c.realTime,
 		ResetMems:      c.resetMems,
 		StaleQuota:     c.staleQuota,
 		MayHaveRecords: c.mayHaveRecords,

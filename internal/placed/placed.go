@@ -63,6 +63,8 @@ type Container struct {
 	RuntimeCPUs bitset.Set
 
 	Started bool
+	// RealTime means that corral gave it a real-time policy at its creation.
+	RealTime bool
 	// ResetMems is set once cpuset.mems has been narrowed. An empty value means
 	// "no change", so undoing that takes an explicit list of all nodes.
 	ResetMems bool
