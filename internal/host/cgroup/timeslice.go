@@ -37,6 +37,13 @@ func (f FS) RestoreSlices(dir string, slice time.Duration) {
 	})
 }
 
+// EndRealTime gives the default policy to those of a cgroup's threads that have a real-time one.
+func (f FS) EndRealTime(dir string) {
+	f.reschedule(dir, scheduling{policy: unix.SCHED_NORMAL}, func(have scheduling) bool {
+		return have.policy == unix.SCHED_FIFO || have.policy == unix.SCHED_RR
+	})
+}
+
 // A scheduling is a thread's policy and time slice. A slice of 0 asks for the kernel's.
 type scheduling struct {
 	policy uint32
@@ -73,6 +80,7 @@ func rescheduleThread(thread string, to scheduling, applies func(scheduling) boo
 		return false
 	}
 	attr.Policy = to.policy
+	attr.Priority = 0 // which only a real-time policy has
 	attr.Runtime = uint64(to.slice)
 	err = unix.SchedSetAttr(id, attr, 0)
 	return err == nil

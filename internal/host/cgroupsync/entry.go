@@ -110,7 +110,8 @@ func (e *entry) retarget(t *target.Target) (due bool, when turn) {
 func sameButForCPUs(a, b *target.Target) bool {
 	sameCpuset := a.CPUs.Empty() == b.CPUs.Empty() && a.RestoreCPUs == b.RestoreCPUs && a.Partition == b.Partition
 	sameValues := a.Mems.Equal(b.Mems) && a.Unthrottled == b.Unthrottled && slices.Equal(a.Knobs, b.Knobs)
-	return sameCpuset && sameValues && slices.EqualFunc(a.Records, b.Records, target.Record.Equal)
+	sameThreads := a.EndsRealTime == b.EndsRealTime
+	return sameCpuset && sameValues && sameThreads && slices.EqualFunc(a.Records, b.Records, target.Record.Equal)
 }
 
 func turnOf(was, now *target.Target) turn {

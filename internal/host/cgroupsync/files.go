@@ -18,6 +18,9 @@ type written struct{ cpus, mems, quota, knobs bool }
 
 // write brings one cgroup's files to their target.
 func (w *Writer) write(e *entry) (did written, err error) {
+	if e.want.EndsRealTime {
+		w.fs.EndRealTime(e.innermost()) // before its threads reach the shared pool
+	}
 	// The common case, a neighbour that moves, needs no read.
 	onlyMoves := e.files.agreement == moving
 	if e.want.Kind == target.KindPod {
