@@ -49,6 +49,7 @@ func RecordHost() (Host, error) {
 }
 
 // addThread leaves out a thread that has ended, and the workqueues' workers, which come and go with the work.
+// It also leaves out the threads of interrupts: a partition widens them until their interrupt next moves.
 func (h Host) addThread(id string) {
 	status, err := os.ReadFile("/proc/" + id + "/status")
 	if err != nil {
@@ -59,7 +60,7 @@ func (h Host) addThread(id string) {
 		name, value, _ := strings.Cut(line, ":")
 		fields[name] = strings.TrimSpace(value)
 	}
-	if !strings.HasPrefix(fields["Name"], "kworker/") {
+	if !strings.HasPrefix(fields["Name"], "kworker/") && !strings.HasPrefix(fields["Name"], "irq/") {
 		h[fmt.Sprintf("the affinity of %s (%s)", fields["Name"], id)] = fields["Cpus_allowed_list"]
 	}
 }

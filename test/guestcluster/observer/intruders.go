@@ -89,28 +89,40 @@ func countIntrusions(trace string, known threads) (Intrusions, error) {
 
 func (in *Intrusions) add(line string, known threads) {
 	if match := switchLine.FindStringSubmatch(line); match != nil {
-		from, state, name, to := match[1], match[2], match[3], match[4]
-		if to == idleThread || slices.Contains(known.own, to) {
-			return
-		}
-		in.Runs[Intruder{known.source(name, to), name, to}]++
-		if slices.Contains(known.own, from) && strings.HasPrefix(state, "R") {
-			in.Preemptions++
-		}
-	} else if match := irqLine.FindStringSubmatch(line); match != nil {
-		in.Runs[Intruder{Interrupt, match[2], match[1]}]++
-	} else if match := softirqLine.FindStringSubmatch(line); match != nil {
-		source := Softirq
-		if strings.HasPrefix(match[1], "NET_") {
-			source = Receive
-		}
-		in.Runs[Intruder{Source: source, Name: match[1]}]++
-	} else if match := timerLine.FindStringSubmatch(line); match != nil {
+		in.addSwitch(threadSwitch{from: match[1], state: match[2], name: match[3], to: match[4]}, known)
+	}
+	if match := irqLine.FindStringSubmatch(line); match != nil {
+		in.Runs[Intruder{Source: Interrupt, Name: match[2], ID: match[1]}]++
+	}
+	if match := softirqLine.FindStringSubmatch(line); match != nil {
+		in.Runs[Intruder{Source: softirqSource(match[1]), Name: match[1]}]++
+	}
+	if match := timerLine.FindStringSubmatch(line); match != nil {
 		in.Runs[Intruder{Source: Timer, Name: "LOC"}]++
 		if slices.Contains(known.own, match[1]) {
 			in.OwnTimers++
 		}
 	}
+}
+
+// threadSwitch has the ID and state of the thread that leaves a CPU, and the ID and name of the one that gets it.
+type threadSwitch struct{ from, state, to, name string }
+
+func (in *Intrusions) addSwitch(s threadSwitch, known threads) {
+	if s.to == idleThread || slices.Contains(known.own, s.to) {
+		return
+	}
+	in.Runs[Intruder{Source: known.source(s.name, s.to), Name: s.name, ID: s.to}]++
+	if slices.Contains(known.own, s.from) && strings.HasPrefix(s.state, "R") {
+		in.Preemptions++
+	}
+}
+
+func softirqSource(name string) Source {
+	if strings.HasPrefix(name, "NET_") {
+		return Receive
+	}
+	return Softirq
 }
 
 func (t threads) source(name, id string) Source {

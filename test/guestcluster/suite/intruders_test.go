@@ -132,14 +132,14 @@ func (i noisyInterrupt) isDevice() bool {
 	return err == nil
 }
 
-// noiseUnderLoad runs `corral noise` in the daemon's container, and requires that a trace around it bears it out.
-func (e *env) noiseUnderLoad(s spinner, cpus cpuset.CPUSet) (heard noise, seen observer.Intrusions) {
+// noise runs `corral noise` in the daemon's container, and requires that a trace around it bears it out.
+// Beside hostLoad, the emulator would need minutes for that.
+func (e *env) noise(s spinner, cpus cpuset.CPUSet) (heard noise, seen observer.Intrusions) {
 	e.t.Helper()
 	daemon := e.daemon()
-	defer e.runOnHost("load", hostLoad)()
 	seen = e.traceCPUs(s, cpus, func() {
 		name := s.Metadata.Namespace + "/" + s.Metadata.Name
-		output, err := e.exec(daemon, "corral", "corral", "noise", name, "--duration=5s", "--interval=1s", "-o", "json")
+		output, err := e.exec(daemon, "corral", "corral", "noise", name, "--duration=3s", "--interval=1s", "-o", "json")
 		e.ok(err)
 		e.ok(json.Unmarshal([]byte(output), &heard))
 	})

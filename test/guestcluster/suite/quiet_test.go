@@ -81,7 +81,7 @@ func TestQuietCores(t *testing.T) {
 		}
 	})
 	e.check("NoiseAgrees", func() {
-		heard, _ := e.noiseUnderLoad(tuned, quietCore)
+		heard, _ := e.noise(tuned, quietCore)
 		for _, thread := range heard.Threads {
 			assert.True(e.t, thread.Runs == 0 || thread.Kind == "per-cpu", "%+v", thread)
 		}
@@ -139,13 +139,13 @@ func (e *env) runTuned(name string) spinner {
 
 func (e *env) assertNoiseNamesIntruder(s spinner) {
 	e.t.Helper()
-	// A read that times out wakes the shell without a new process.
+	// The shell wakes when its read times out, and its write causes an interrupt. Neither needs a new process.
 	defer e.runOnHost("plant", fmt.Sprintf(`
 taskset -cp %s $$
 printf planted >/proc/$$/comm
 mkfifo /tmp/silence.$$
-while :; do read -t 0.1 <>/tmp/silence.$$; done`, s.cpus))()
-	heard, seen := e.noiseUnderLoad(s, quietCore)
+while :; do read -t 0.1 <>/tmp/silence.$$; echo >/share/planted; done`, s.cpus))()
+	heard, seen := e.noise(s, quietCore)
 
 	i := slices.IndexFunc(heard.Threads, func(thread noisyThread) bool { return thread.Name == "planted" })
 	require.NotEqual(e.t, -1, i, "corral noise does not name the intruder")
