@@ -94,7 +94,8 @@ func TestClaimTakesNoTuning(t *testing.T) {
 }
 
 func TestQuietestKeepsTheQuieterOfEachKey(t *testing.T) {
-	short, long := new(time.Microsecond), new(time.Millisecond)
+	short := new(time.Microsecond)
+	long := new(time.Millisecond)
 	one := Tuning{Isolate: true, IRQsAway: true, Housekeeping: true, MaxWakeLatency: long}
 	other := Tuning{IRQsAway: true, KernelWorkAway: true, MaxWakeLatency: short, Governor: "performance"}
 	want := Tuning{Isolate: true, IRQsAway: true, KernelWorkAway: true, MaxWakeLatency: short, Governor: "performance"}
