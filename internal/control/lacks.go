@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,7 +28,7 @@ const (
 	schedulerSince = "v0.11.0"
 )
 
-var errNotInPlace = errors.New("it is not in place yet")
+var errLate = errors.New("it was not in place in time")
 
 // keysOf returns the keys that change something.
 func keysOf(t *config.Tuning) config.TuningKeys {
@@ -136,24 +137,34 @@ func (c *Controller) noteProcesses(seen []Seen) {
 	}
 }
 
-// describeTuning needs the controller's lock. While the writer is still at the
-// container's partition, there is also a channel to wait on before asking again.
-func (c *Controller) describeTuning(id string, asked *config.Tuning) (_ *status.Tuning, retried <-chan struct{}) {
-	described := &status.Tuning{Required: asked.Required}
+// A progress is how far a container's tuning has come.
+type progress struct {
+	status.Tuning
+	// pending are the keys that corral is still at. They become lacks only if a start cannot wait for them.
+	pending []status.Lack
+	// retried is set while the writer is at its partition. It is closed when there may be news.
+	retried <-chan struct{}
+}
+
+// progressOf needs the controller's lock.
+func (c *Controller) progressOf(id string, asked *config.Tuning) *progress {
+	p := &progress{Tuning: status.Tuning{Required: asked.Required}}
 	for key := range keysOf(asked).All() {
-		cause, looked := c.tuning.outcomes[id][key]
+		cause, settled := c.tuning.outcomes[id][key]
 		if key&partitionKeys != 0 {
-			retried, cause = c.writer.PartitionProblem(id)
-		} else if !looked {
-			cause = errNotInPlace
+			p.retried, cause = c.writer.PartitionProblem(id)
+			settled = p.retried == nil
 		}
-		if cause == nil {
-			described.Has = append(described.Has, key.String())
-		} else {
-			described.Lacks = append(described.Lacks, status.Lack{Key: key.String(), Cause: cause.Error()})
+		switch {
+		case !settled:
+			p.pending = append(p.pending, status.Lack{Key: key.String(), Cause: cmp.Or(cause, errLate).Error()})
+		case cause != nil:
+			p.Lacks = append(p.Lacks, status.Lack{Key: key.String(), Cause: cause.Error()})
+		default:
+			p.Has = append(p.Has, key.String())
 		}
 	}
-	return described, retried
+	return p
 }
 
 // describeTunings needs the controller's lock. Its map is by the containers' ids.
@@ -165,7 +176,7 @@ func (c *Controller) describeTunings(view *placed.Node) map[string]*status.Tunin
 	for _, p := range view.Pods {
 		for _, container := range p.All() {
 			if container.Exclusive() && container.Started && keysOf(&container.Tuning) != 0 {
-				tunings[container.ID], _ = c.describeTuning(container.ID, &container.Tuning)
+				tunings[container.ID] = &c.progressOf(container.ID, &container.Tuning).Tuning
 			}
 		}
 	}

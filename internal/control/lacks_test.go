@@ -24,3 +24,9 @@ func TestARuntimeThatDropsTheSchedulerIsKnownByItsVersion(t *testing.T) {
 	assert.OK(t, c.checkTunable(asked))
 	assert.Equal(t, "warnings", warnOfSchedulers(cfg, c.runtime), nil)
 }
+
+func TestAKeyThatIsStillUnderWayIsNoLack(t *testing.T) {
+	p := newSynchronized(t).progressOf("new", &config.Tuning{IRQsAway: true})
+	assert.Equal(t, "what the status shows", p.Tuning, status.Tuning{})
+	assert.Equal(t, "what a start waits for", p.pending, []status.Lack{{Key: "irqs", Cause: errLate.Error()}})
+}

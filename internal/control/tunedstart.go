@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,13 +90,12 @@ func (c *Controller) awaitTuning(start *tunedStart, began time.Time) error {
 	for {
 		var retried <-chan struct{}
 		err := c.place(began.Add(placeWithin), func() error {
-			var described *status.Tuning
-			described, retried = c.describeTuning(start.id, &start.asked)
-			if retried != nil && time.Now().Before(by) {
+			p := c.progressOf(start.id, &start.asked)
+			if p.retried != nil && time.Now().Before(by) {
+				retried = p.retried
 				return nil
 			}
-			retried = nil
-			return c.refuseUntuned(start.id, described)
+			return c.refuseUntuned(start.id, p)
 		})
 		switch {
 		case retried != nil:
@@ -109,11 +109,12 @@ func (c *Controller) awaitTuning(start *tunedStart, began time.Time) error {
 }
 
 // refuseUntuned records the refusal of a start, if there is to be one. The runtime's stop then ends the grant.
-func (c *Controller) refuseUntuned(id string, described *status.Tuning) error {
+func (c *Controller) refuseUntuned(id string, p *progress) error {
+	lacks := slices.Concat(p.Lacks, p.pending)
 	spec, podID := c.node.Container(id)
-	if !described.Required || described.Lacks == nil || spec == nil || c.released {
+	if !p.Required || len(lacks) == 0 || spec == nil || c.released {
 		return nil
 	}
 	c.Revision.Advance()
-	return c.node.RefuseCreation(podID, *spec, refusalFor(described.Lacks), time.Now())
+	return c.node.RefuseCreation(podID, *spec, refusalFor(lacks), time.Now())
 }

@@ -109,7 +109,7 @@ func TestAStartWaitsForItsTuningOnlySoLong(t *testing.T) {
 			if required {
 				assert.Mentions(t, err, "would lack irqs")
 			} else {
-				assert.Equal(t, "its tuning", n.tuningOf(c)(), "[] [irqs]")
+				becomes(t, "its tuning", n.tuningOf(c), "[] [irqs]")
 			}
 		})
 	}
