@@ -255,14 +255,14 @@ func holderTargets(view *placed.Node, overlay *target.Overlay) []target.Target {
 func wantedTuning(layout *allocator.Layout, holders []target.Target) tuning.Want {
 	online := layout.Online()
 	want := tuning.Want{
-		Online:       online,
-		Housekeeping: online.Minus(layout.Isolated()),
-		Governor:     map[int]string{},
-		WakeLatency:  map[int]time.Duration{},
+		Online:      online,
+		Ungranted:   online.Minus(layout.Isolated()),
+		Governor:    map[int]string{},
+		WakeLatency: map[int]time.Duration{},
 	}
 	for _, t := range holders {
 		held := t.Own.Or(t.IdleSiblings)
-		want.Housekeeping = want.Housekeeping.Minus(held)
+		want.Ungranted = want.Ungranted.Minus(held)
 		if t.Tuning.Isolate {
 			want.Partitioned = want.Partitioned.Or(held)
 		}

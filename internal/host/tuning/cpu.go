@@ -76,7 +76,7 @@ func (t *Tuner) planCPUs(p *plan, key config.TuningKeys, name string, values map
 			original = stored.Original
 		} else if current == values[cpu] {
 			// It is tuned already, so the store may have been lost. An untuned CPU shows what was.
-			if usual, err := t.read(t.cpuFile(p.Housekeeping.First(), name)); err == nil {
+			if usual, err := t.read(t.cpuFile(p.Ungranted.First(), name)); err == nil {
 				original = usual
 			}
 		}

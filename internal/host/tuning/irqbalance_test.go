@@ -84,7 +84,7 @@ func (b *fakeBalancer) report(mask string) {
 
 func irqsAway(cpus ...int) Want {
 	away := bitset.Of(cpus...)
-	return Want{Online: nothing.Online, Housekeeping: nothing.Online.Minus(away), IRQsAway: away}
+	return Want{Online: nothing.Online, Ungranted: nothing.Online.Minus(away), IRQsAway: away}
 }
 
 func TestIRQBalanceKeepsItsOwnBan(t *testing.T) {

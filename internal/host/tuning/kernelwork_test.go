@@ -26,7 +26,7 @@ var (
 		workqueueMask: "3", watchdogMask: "0-1", defaultSteering: "2",
 		steering("eth0"): "3", steering("eth1"): "1", steering("veth0"): "0",
 	}
-	workAway = Want{Online: nothing.Online, Housekeeping: bitset.Of(0, 1), KernelWorkAway: bitset.Of(2, 3)}
+	workAway = Want{Online: nothing.Online, Ungranted: bitset.Of(0, 1), KernelWorkAway: bitset.Of(2, 3)}
 )
 
 // A kernel is a host with threads, whose affinity the tuner sets in their files.
@@ -129,7 +129,7 @@ func TestKernelWorkMovesAndComesBack(t *testing.T) {
 func TestKernelWorkFollowsAGrantThatShrinks(t *testing.T) {
 	k := newKernel(t)
 	k.expect(workAway, quiet)
-	smaller := Want{Online: nothing.Online, Housekeeping: bitset.Of(0, 1, 2), KernelWorkAway: bitset.Of(3)}
+	smaller := Want{Online: nothing.Online, Ungranted: bitset.Of(0, 1, 2), KernelWorkAway: bitset.Of(3)}
 	k.expect(smaller, map[string]string{
 		workqueueMask: "7", watchdogMask: "0-2", defaultSteering: "6", steering("eth0"): "4", steering("eth1"): "5",
 	})
@@ -274,7 +274,7 @@ func TestCheckScheduler(t *testing.T) {
 
 func TestACrashBetweenStoringAndWritingLosesNothing(t *testing.T) {
 	k := newKernel(t)
-	k.expect(Want{Online: nothing.Online, Housekeeping: bitset.Of(0, 1, 2), KernelWorkAway: bitset.Of(3)}, nil)
+	k.expect(Want{Online: nothing.Online, Ungranted: bitset.Of(0, 1, 2), KernelWorkAway: bitset.Of(3)}, nil)
 	p := &plan{Want: workAway, files: map[string]setting{}, threads: map[int]threadMove{}}
 	for _, planner := range planners {
 		planner(k.Tuner, p)

@@ -14,10 +14,10 @@ func (w *Want) awayFrom(quiet, affinity bitset.Set) bitset.Set {
 	switch {
 	case !affinity.Intersects(quiet) || rest.Intersects(w.Online):
 		return rest
-	case w.Housekeeping.Empty():
+	case w.Ungranted.Empty():
 		return affinity
 	}
-	return w.Housekeeping
+	return w.Ungranted
 }
 
 // parseMask reads the kernel's hexadecimal form, such as "ff,ffffffff".

@@ -86,7 +86,7 @@ func (t *Tuner) planThread(p *plan, id int, thread *process) {
 	}
 	moved := t.moveWork(p, p.KernelWorkAway, original)
 	if !moved.Intersects(usable) {
-		moved = p.Housekeeping // the kernel takes no affinity that lies within partitions
+		moved = p.Ungranted // the kernel takes no affinity that lies within partitions
 	}
 	move := threadMove{
 		Thread:  journal.Thread{Started: thread.started, Original: original, Written: moved},

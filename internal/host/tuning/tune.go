@@ -29,7 +29,7 @@ var planners = []func(*Tuner, *plan){
 // Want is the tuning that the grants ask for.
 type Want struct {
 	Online         bitset.Set
-	Housekeeping   bitset.Set // the CPUs that no grant holds
+	Ungranted      bitset.Set // the CPUs that no grant holds
 	Partitioned    bitset.Set // those that are, or will soon be, in a partition
 	IRQsAway       bitset.Set
 	KernelWorkAway bitset.Set

@@ -39,13 +39,13 @@ var tuned = map[string]string{
 }
 
 var (
-	nothing = Want{Online: bitset.Of(0, 1, 2, 3), Housekeeping: bitset.Of(0, 1, 2, 3)}
+	nothing = Want{Online: bitset.Of(0, 1, 2, 3), Ungranted: bitset.Of(0, 1, 2, 3)}
 	granted = Want{
-		Online:       nothing.Online,
-		Housekeeping: bitset.Of(0, 1),
-		IRQsAway:     bitset.Of(2, 3),
-		Governor:     map[int]string{2: "performance", 3: "performance"},
-		WakeLatency:  map[int]time.Duration{2: 10 * time.Microsecond, 3: 0},
+		Online:      nothing.Online,
+		Ungranted:   bitset.Of(0, 1),
+		IRQsAway:    bitset.Of(2, 3),
+		Governor:    map[int]string{2: "performance", 3: "performance"},
+		WakeLatency: map[int]time.Duration{2: 10 * time.Microsecond, 3: 0},
 	}
 )
 
