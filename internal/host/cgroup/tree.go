@@ -36,10 +36,11 @@ func (f FS) HasChildren(dir string, count int) bool {
 // RunsOn returns the CPUs that a cgroup's processes may use. Empty means all.
 func (f FS) RunsOn(dir string) bitset.Set {
 	own, _ := f.List(dir, CPUs) // a cgroup without the file has its parent's
-	if dir == "/" {
+	parent := path.Dir(dir)
+	if parent == dir {
 		return own
 	}
-	return Effective(f.RunsOn(path.Dir(dir)), own)
+	return Effective(f.RunsOn(parent), own)
 }
 
 // Innermost returns the folder that a container's processes are in.
