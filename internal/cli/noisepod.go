@@ -62,6 +62,7 @@ func (p watchedPod) settings(boot noise.Boot) noise.Settings {
 		Unbalanced:     p.cpusWith("balance"),
 		IRQsAway:       p.cpusWith("irqs"),
 		KernelWorkAway: p.cpusWith("kernelWork"),
+		Failed:         p.failedKeys(),
 		Boot:           boot,
 	}
 }
@@ -78,6 +79,20 @@ func (p watchedPod) cpusWith(key string) (cpus bitset.Set) {
 		}
 	}
 	return cpus
+}
+
+// failedKeys returns, for each tuning key, the CPUs on which it is set, but not in effect.
+func (p watchedPod) failedKeys() map[string]bitset.Set {
+	failed := map[string]bitset.Set{}
+	for _, c := range p {
+		if c.Tuning == nil {
+			continue
+		}
+		for _, lack := range c.Tuning.Lacks {
+			failed[lack.Key] = failed[lack.Key].Or(c.ExclusiveCPUs).Or(c.Idle)
+		}
+	}
+	return failed
 }
 
 // lacks has a sentence for each tuning key that is set, but not in effect.

@@ -9,6 +9,9 @@ import (
 	"github.com/corral-nri/corral/internal/base/bitset"
 )
 
+// remoteTick is how often another CPU brings the time of a thread on a tickless one up to date.
+const remoteTick = time.Second
+
 // Watch is all that was read of the watched CPUs.
 type Watch struct {
 	// These are read after the first sample and before the last, so they have nothing that the samples came too late for.
@@ -27,10 +30,10 @@ func Attribute(watch Watch, subject Subject, containers []Container, settings Se
 			"or the kernel lacks CONFIG_SCHED_INFO. The time of the threads that it does not show is unattributed.")
 	}
 	if offline := subject.Watched().Minus(watch.online()); !offline.Empty() {
-		r.Limits = append(r.Limits, fmt.Sprintf("CPU %s was offline, so the time of the CPUs cannot be divided.", offline))
+		r.Limits = append(r.Limits, fmt.Sprintf("The time cannot be divided, since these CPUs were offline: %s.", offline))
 		return r
 	}
-	r.addRemainder(watch, runs)
+	r.addRemainder(watch, runs, settings.Boot.Tickless)
 	return r
 }
 
@@ -104,7 +107,7 @@ func (r *Report) addInterrupts(watch Watch, advice adviser) {
 }
 
 // addRemainder finds the time and the runs that the CPUs have counted, and no thread accounts for.
-func (r *Report) addRemainder(watch Watch, attributedRuns uint64) {
+func (r *Report) addRemainder(watch Watch, attributedRuns uint64, tickless bitset.Set) {
 	cpus := time.Duration(r.Watched().Len())
 	t := &r.Time
 	t.Total = cpus * r.Duration
@@ -113,6 +116,7 @@ func (r *Report) addRemainder(watch Watch, attributedRuns uint64) {
 	t.Unattributed = max(0, t.Total-t.Pod-t.Others-t.Idle-t.Stolen)
 	// Idle and stolen time come in clock ticks, and a running thread's time is as old as the last tick.
 	t.Margin = cpus * (3*clockTick + watch.Threads.firstTook + watch.Threads.last.Took)
+	t.Margin += time.Duration(r.Watched().And(tickless).Len()) * remoteTick
 
 	if watch.Start.Runs == nil || watch.End.Runs == nil {
 		r.Limits = append(r.Limits, "There is no /proc/schedstat, so the runs of short-lived threads are not counted.")

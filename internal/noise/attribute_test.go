@@ -145,7 +145,7 @@ func TestSaysWhatItCannotSee(t *testing.T) {
 	watch := watchOf(nil, nil)
 	assert.Mentions(t, limitsOf(watch), "no kernel threads", "no /proc/schedstat")
 	watch.End.Times.Online = bitset.Of(2)
-	assert.Mentions(t, limitsOf(watch), "CPU 3 was offline")
+	assert.Mentions(t, limitsOf(watch), "were offline: 3")
 }
 
 func TestRemediesKnowWhatIsSet(t *testing.T) {
@@ -166,7 +166,7 @@ func TestRemediesKnowWhatIsSet(t *testing.T) {
 		"irqs: away, isolcpus=managed_irq, set": row(adviser.forInterrupt, "41"),
 		"nohz_full, nohz_full, set":             row(adviser.forTick, "LOC"),
 		"rcu_nocbs, rcu_nocbs, set":             row(adviser.forSoftirq, "RCU"),
-		"balance: false, set, set":              row(adviser.forSoftirq, "SCHED"),
+		"balance: false, nohz_full, set":        row(adviser.forSoftirq, "SCHED"),
 		"irqs: away, set, set":                  row(adviser.forSoftirq, "NET_RX"),
 	} {
 		var got []string
@@ -185,4 +185,38 @@ func TestRemediesKnowWhatIsSet(t *testing.T) {
 	assert.Equal(t, "for an unpinned pod", adviser{}.forThread(neighbour).Key, "corral.nri.io/pod: exclusive")
 	partly := adviser{Settings: Settings{Isolate: bitset.Of(2)}, pinned: true}
 	assert.Equal(t, "set for only some CPUs", partly.forThread(neighbour).AlreadySet, false)
+}
+
+func TestOnlyTheDaemonSaysThatAKeyHasFailed(t *testing.T) {
+	notes := func(a adviser) map[string]string {
+		return map[string]string{
+			"isolate":    a.forThread(Intruder{Kind: User, CPUs: watched}).Note,
+			"kernelWork": a.forInterrupt(Interrupt{ID: "NMI", CPUs: watched}).Note,
+			"irqs":       a.forInterrupt(Interrupt{ID: "41", CPUs: watched}).Note,
+			"balance":    a.forSoftirq(Interrupt{ID: "SCHED", CPUs: watched}).Note,
+		}
+	}
+	for _, failed := range []string{"none", "isolate", "kernelWork", "irqs", "balance"} {
+		settings := Settings{Isolate: watched, Unbalanced: watched, IRQsAway: watched, KernelWorkAway: watched}
+		settings.Failed = map[string]bitset.Set{failed: bitset.Of(2)}
+		for name, note := range notes(adviser{Settings: settings, pinned: true}) {
+			if strings.Contains(note, "not in effect") != (name == failed) {
+				t.Errorf("where %s has failed, the note for %s is %q", failed, name, note)
+			}
+		}
+	}
+}
+
+func TestIsolcpusIsNotTakenForAKey(t *testing.T) {
+	booted := adviser{Settings: Settings{Boot: Boot{Unbalanced: watched}}, pinned: true}
+	remedy := booted.forSoftirq(Interrupt{ID: "SCHED", CPUs: watched})
+	assert.Equal(t, "what is set", remedy.Key+remedy.Boot, "isolcpus=domain")
+}
+
+func TestMarginAllowsForATicklessCPU(t *testing.T) {
+	watch := watchOf(nil, nil)
+	margin := func(tickless bitset.Set) time.Duration {
+		return Attribute(watch, Subject{CPUs: watched}, nil, Settings{Boot: Boot{Tickless: tickless}}).Time.Margin
+	}
+	assert.Equal(t, "added margin", margin(bitset.Of(3, 9))-margin(bitset.Set{}), time.Second)
 }

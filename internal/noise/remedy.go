@@ -10,6 +10,8 @@ import (
 // Settings has the CPUs for which each key and each boot parameter is set.
 type Settings struct {
 	Isolate, Unbalanced, IRQsAway, KernelWorkAway bitset.Set
+	// Failed has, by the name of a key, the CPUs on which the daemon says that it is not in effect.
+	Failed map[string]bitset.Set
 
 	Boot Boot
 }
@@ -37,15 +39,19 @@ func boot(parameter string, setOn bitset.Set, note string) measure {
 func nothing(why string) Remedy { return Remedy{Note: why} }
 
 // choose returns the first measure that the CPUs lack. If they have all, it returns the last, and says what remains.
+// Counters cannot show that a measure has failed, so only the daemon's word counts for that.
 func (a adviser) choose(cpus bitset.Set, remains string, measures ...measure) Remedy {
 	for _, m := range measures {
-		if cpus.Within(m.setOn) {
-			continue
+		if !cpus.Within(m.setOn) {
+			if !a.pinned {
+				m.Note += " The pod needs exclusive CPUs first."
+			}
+			return m.Remedy
 		}
-		if !a.pinned {
-			m.Note += " The pod needs exclusive CPUs first."
+		name, _, _ := strings.Cut(m.Key, ":")
+		if cpus.Intersects(a.Failed[name]) {
+			return Remedy{Key: m.Key, AlreadySet: true, Note: "It is not in effect; the report's limits say why."}
 		}
-		return m.Remedy
 	}
 	last := measures[len(measures)-1]
 	return Remedy{Key: last.Key, Boot: last.Boot, AlreadySet: true, Note: remains}
@@ -85,8 +91,7 @@ func (a adviser) forThread(t Intruder) Remedy {
 		if !a.pinned && t.Owner.Pod != "" {
 			return Remedy{Key: "corral.nri.io/pod: exclusive", Note: "This annotation keeps other containers off the CPUs."}
 		}
-		return a.choose(t.CPUs, "The partition is not in effect, or has this process in it; see `corral explain`.",
-			a.isolate())
+		return a.choose(t.CPUs, "A process that is inside the partition still runs here.", a.isolate())
 	case Kernel, Workqueue:
 		return a.choose(t.CPUs, "A new kernel thread runs anywhere until corral finds it, and some refuse to move.",
 			a.kernelWork())
@@ -127,7 +132,7 @@ func (a adviser) forInterrupt(i Interrupt) Remedy {
 	}
 	switch {
 	case i.ID == "NMI" || i.ID == "PMI":
-		return a.choose(i.CPUs, "The watchdog has left, so these come from a profiler or the hardware.", a.kernelWork())
+		return a.choose(i.CPUs, "A profiler or the hardware can send these too.", a.kernelWork())
 	case i.ID == "TLB":
 		return nothing("A TLB flush comes when the kernel, or another thread of the process, changes a mapping.")
 	case i.ID == "RES" || i.ID == "CAL" || i.ID == "IWI" || strings.HasPrefix(i.ID, "IPI"):
@@ -144,12 +149,24 @@ func (a adviser) forSoftirq(s Interrupt) Remedy {
 	case "RCU":
 		return a.choose(s.CPUs, rcuRemains, a.noCallbacks())
 	case "SCHED":
-		unbalanced := key("balance: false", a.Unbalanced.Or(a.Boot.Unbalanced),
-			"Ends load balancing, so the pod must pin each of its threads.")
-		return a.choose(s.CPUs, "The scheduler has not stopped balancing these CPUs; see `corral explain`.", unbalanced)
+		return a.forBalancing(s.CPUs)
 	case "TIMER", "HRTIMER":
 		return a.choose(s.CPUs, "Timers that are bound to a CPU still fire there.", a.tickless())
 	default:
 		return a.forDevice(s.CPUs)
 	}
+}
+
+// forBalancing allows for the idle balancer. A CPU that was idle when it left its
+// scheduling domain stays on that balancer's list, which never has a CPU of nohz_full.
+func (a adviser) forBalancing(cpus bitset.Set) Remedy {
+	const remains = "The scheduler still does some work of its own here."
+	if cpus.Within(a.Boot.Unbalanced) {
+		return Remedy{Boot: "isolcpus=domain", AlreadySet: true, Note: remains}
+	}
+	return a.choose(cpus, remains,
+		key("balance: false", a.Unbalanced.Or(a.Boot.Unbalanced),
+			"Ends load balancing, so the pod must pin each of its threads."),
+		boot("nohz_full", a.Boot.Tickless,
+			"Even with `balance: false`, the kernel can wake an idle CPU to balance the others. This ends that."))
 }

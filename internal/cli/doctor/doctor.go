@@ -4,10 +4,12 @@ package doctor
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"slices"
 
 	"github.com/corral-nri/corral/config"
+	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/cli/render"
 	"github.com/corral-nri/corral/internal/host/kubelet"
 	"github.com/corral-nri/corral/internal/status"
@@ -43,6 +45,14 @@ func (c check) warn(message, fix string) Finding {
 
 func (c check) fail(message, fix string) Finding {
 	return Finding{Check: string(c), Level: render.Error, Message: message, Fix: fix}
+}
+
+// cpusAre returns "CPU 2 is" or "CPUs 4-7 are".
+func cpusAre(cpus bitset.Set) string {
+	if cpus.Len() == 1 {
+		return fmt.Sprintf("CPU %s is", cpus)
+	}
+	return fmt.Sprintf("CPUs %s are", cpus)
 }
 
 // Check examines the node.

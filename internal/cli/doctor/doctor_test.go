@@ -179,7 +179,7 @@ func TestCheckPartitions(t *testing.T) {
 		"lost CPUs": {
 			changes: files{rootCPUs: "0-5\n"},
 			report:  up,
-			want:    []string{"error partitions: CPU 6-7 is online"},
+			want:    []string{"error partitions: CPUs 6-7 are online"},
 		},
 		"a cgroup namespace": {
 			changes: files{rootCPUs: "0-5\n", "sys/fs/cgroup/cgroup.type": "domain"},

@@ -33,9 +33,9 @@ func checkLostCPUs(h *host) []Finding {
 	h.findPartitions(cgroupRoot, &found)
 	lost = lost.Minus(found.cpus).And(h.cpusOutsideRoot()) // a partition may have ended during the walk
 	if lost.Empty() {
-		return []Finding{c.ok(fmt.Sprintf("valid partitions hold CPU %s", found.cpus))}
+		return []Finding{c.ok(cpusAre(found.cpus) + " in a valid partition")}
 	}
-	message := fmt.Sprintf("CPU %s is online, but neither the root cgroup nor a valid partition has it", lost)
+	message := cpusAre(lost) + " online, but in neither the root cgroup nor a valid partition"
 	if len(found.invalid) == 0 {
 		return []Finding{c.fail(message, "drain the node and reboot it; the kernel has lost these CPUs")}
 	}

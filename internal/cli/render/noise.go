@@ -16,30 +16,24 @@ import (
 func Noise(w io.Writer, r noise.Report, style Style) error {
 	p := &page{Style: style}
 	p.section(bold.on(r.Namespace+"/"+r.Pod), nil, watchFields(r))
-	var advice remedies
+	advice := remediesOf(r)
 
 	var threads []row
-	for i, t := range r.Threads {
-		threads = append(threads, intruderRow(t))
-		if i < listLimit {
-			advice.add(t.Remedy)
-		}
+	for _, t := range r.Threads {
+		threads = append(threads, intruderRow(t, advice))
 	}
 	if len(threads) == 0 {
 		p.addText(plain.on("No other thread was seen on these CPUs."))
 	}
 	p.shortSection(bold.on("Other threads"), []string{"THREAD", "TID", "OF", "CPUS", "RUNS", "TIME", "REMEDY"}, threads)
-	if slices.ContainsFunc(r.Threads[:min(len(r.Threads), listLimit)], hasMoved) {
+	if slices.ContainsFunc(shown(r.Threads), hasMoved) {
 		p.addText(faint.on("A figure with ? is from samples in which the thread moved, so it may have run elsewhere."))
 	}
 
 	addInterrupts := func(title string, interrupts ...noise.Interrupt) {
 		var rows []row
-		for i, interrupt := range interrupts {
-			rows = append(rows, interruptRow(interrupt, r.Duration))
-			if i < listLimit {
-				advice.add(interrupt.Remedy)
-			}
+		for _, interrupt := range interrupts {
+			rows = append(rows, interruptRow(interrupt, r.Duration, advice))
 		}
 		p.shortSection(bold.on(title), []string{"ID", "NAME", "CPUS", "COUNT", "PER SECOND", "REMEDY"}, rows)
 	}
@@ -55,6 +49,9 @@ func Noise(w io.Writer, r noise.Report, style Style) error {
 	p.section(yellow.on("Limits"), nil, bullets(r.Limits))
 	return p.writeTo(w)
 }
+
+// shown returns the items that a short section has room for.
+func shown[T any](items []T) []T { return items[:min(len(items), listLimit)] }
 
 func watchFields(r noise.Report) []row {
 	kind := "shared"
@@ -81,7 +78,7 @@ func watchFields(r noise.Report) []row {
 
 func hasMoved(t noise.Intruder) bool { return t.MaybeRuns > 0 || t.MaybeRan > 0 }
 
-func intruderRow(t noise.Intruder) row {
+func intruderRow(t noise.Intruder, advice remedies) row {
 	runs := strconv.FormatUint(t.Runs, 10)
 	ran := timeSpan(t.Ran)
 	if hasMoved(t) {
@@ -90,7 +87,7 @@ func intruderRow(t noise.Intruder) row {
 	}
 	return row{
 		plain.on(cmp.Or(strings.TrimSpace(t.Name), `""`)), plain.on(strconv.Itoa(t.TID)), plain.on(belongsTo(t)),
-		plain.on(t.CPUs.String()), plain.on(runs), plain.on(ran), remedyName(t.Remedy),
+		plain.on(t.CPUs.String()), plain.on(runs), plain.on(ran), advice.label(t.Remedy),
 	}
 }
 
@@ -105,29 +102,61 @@ func belongsTo(t noise.Intruder) string {
 	return join(" in ", process, join("/", t.Owner.Namespace, t.Owner.Pod, t.Owner.Container, t.Owner.Unit))
 }
 
-func interruptRow(i noise.Interrupt, watched time.Duration) row {
+func interruptRow(i noise.Interrupt, watched time.Duration, advice remedies) row {
 	return row{
 		plain.on(i.ID), plain.on(i.Name), plain.on(i.CPUs.String()), plain.on(strconv.FormatUint(i.Count, 10)),
-		plain.on(fmt.Sprintf("%.1f", float64(i.Count)/watched.Seconds())), remedyName(i.Remedy),
+		plain.on(fmt.Sprintf("%.1f", float64(i.Count)/watched.Seconds())), advice.label(i.Remedy),
 	}
 }
 
-func remedyName(r noise.Remedy) span {
+func remedyName(r noise.Remedy) string {
 	name := cmp.Or(r.Key, r.Boot)
 	switch {
 	case name == "":
-		return faint.on("none")
+		return "none"
 	case r.AlreadySet:
-		return faint.on(name + " is set")
+		return name + " is set"
 	case r.Boot != "":
-		return cyan.on("boot " + name)
+		return "boot " + name
+	default:
+		return name
+	}
+}
+
+func isLeftToDo(r noise.Remedy) bool { return !r.AlreadySet && r.Key+r.Boot != "" }
+
+// remedies has each one once, in the order of their first mention.
+type remedies []noise.Remedy
+
+func remediesOf(report noise.Report) (r remedies) {
+	for _, t := range shown(report.Threads) {
+		r.add(t.Remedy)
+	}
+	if report.Tick != nil {
+		r.add(report.Tick.Remedy)
+	}
+	for _, interrupt := range slices.Concat(shown(report.Interrupts), shown(report.Softirqs)) {
+		r.add(interrupt.Remedy)
+	}
+	return r
+}
+
+// label numbers the remedies that share a name, so that each row leads to its own note.
+func (r remedies) label(remedy noise.Remedy) span {
+	name := remedyName(remedy)
+	namesakes := slices.DeleteFunc(slices.Clone(r), func(other noise.Remedy) bool { return remedyName(other) != name })
+	if len(namesakes) > 1 {
+		name += fmt.Sprintf(" (%d)", slices.Index(namesakes, remedy)+1)
+	}
+	switch {
+	case !isLeftToDo(remedy):
+		return faint.on(name)
+	case remedy.Boot != "":
+		return cyan.on(name)
 	default:
 		return green.on(name)
 	}
 }
-
-// remedies has each one once, in the order of their first mention.
-type remedies []noise.Remedy
 
 func (r *remedies) add(remedy noise.Remedy) {
 	if !slices.Contains(*r, remedy) {
@@ -139,11 +168,11 @@ func (r *remedies) add(remedy noise.Remedy) {
 func (r remedies) rows() []row {
 	var open, closed []row
 	for _, remedy := range r {
-		cells := row{remedyName(remedy), plain.on(remedy.Note)}
-		if remedy.AlreadySet || remedy.Key+remedy.Boot == "" {
-			closed = append(closed, cells)
-		} else {
+		cells := row{r.label(remedy), plain.on(remedy.Note)}
+		if isLeftToDo(remedy) {
 			open = append(open, cells)
+		} else {
+			closed = append(closed, cells)
 		}
 	}
 	return append(open, closed...)

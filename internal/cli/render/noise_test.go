@@ -69,3 +69,24 @@ func TestNoiseKeepsNamesAsText(t *testing.T) {
 	checkSays(t, text, "No tick was seen")
 	checkWidth(t, draw.text(t, Style{Width: minWidth}), minWidth)
 }
+
+func TestNoiseNumbersRemediesThatShareAName(t *testing.T) {
+	set := func(note string) noise.Remedy { return noise.Remedy{Boot: "nohz_full", AlreadySet: true, Note: note} }
+	report := noise.Report{
+		Duration: time.Second,
+		Threads:  []noise.Intruder{{Name: "kworker", Remedy: noise.Remedy{Note: "Bound."}}},
+		Tick:     &noise.Interrupt{ID: "LOC", Remedy: set("Quota.")},
+		Interrupts: []noise.Interrupt{
+			{ID: "CAL", Remedy: noise.Remedy{Note: "Calls."}},
+			{ID: "RES", Remedy: noise.Remedy{Note: "Calls."}},
+		},
+		Softirqs: []noise.Interrupt{{ID: "TIMER", Remedy: set("Timers.")}},
+	}
+	text := strings.Join(strings.Fields(noiseOf(report).text(t, Style{})), " ")
+	for _, want := range []string{
+		"0s none (1)", "CAL 0 0.0 none (2)", "RES 0 0.0 none (2)", "TIMER 0 0.0 nohz_full is set (2)",
+		"none (1) Bound.", "none (2) Calls.", "nohz_full is set (1) Quota.", "nohz_full is set (2) Timers.",
+	} {
+		checkSays(t, text, want)
+	}
+}

@@ -1,5 +1,5 @@
-// Package counters reads what procfs counts of CPUs and threads, for package noise. It
-// turns on no tracing, and nothing that it reads interrupts another CPU.
+// Package counters reads what procfs counts of CPUs and threads, for package noise. It turns on
+// no tracing, and nothing that it reads interrupts another CPU or locks that CPU's run queue.
 package counters
 
 import (

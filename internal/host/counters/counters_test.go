@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/sys/unix"
 
@@ -98,5 +100,42 @@ func TestKeepOff(t *testing.T) {
 	assert.OK(t, KeepOff(first))
 	for _, tid := range listIDs("/proc/self/task") {
 		assert.Equal(t, "a thread's CPUs", allowedOf(t, tid), all.Minus(first))
+	}
+}
+
+func TestAThreadOnATicklessCPUIsReadWithoutItsOwnStat(t *testing.T) {
+	root := t.TempDir()
+	stat := "8 (spin) R" + strings.Repeat(" 0", 35) + " 3"
+	assert.OK(t, os.CopyFS(root, fstest.MapFS{
+		"sys/devices/system/cpu/nohz_full": {Data: []byte("3")},
+		"proc/uptime":                      {Data: []byte("1 1")},
+		"proc/stat":                        {Data: []byte("cpu3 0 0 0 0 0 0 0 0")},
+		"proc/interrupts":                  {},
+		"proc/softirqs":                    {},
+		"proc/7/comm":                      {},
+		"proc/7/task/8/cgroup":             {},
+		"proc/7/task/8/status":             {Data: []byte("Name: spin\nCpus_allowed_list: 2-3")},
+		"proc/7/task/8/schedstat":          {Data: []byte("0 0 0")},
+		"proc/8/stat":                      {Data: []byte(stat)},
+	}))
+	watch, err := Watch(root, bitset.Of(3), func() bool {
+		assert.OK(t, os.WriteFile(root+"/proc/7/task/8/schedstat", []byte("5 0 1"), 0o644))
+		return false
+	})
+	assert.OK(t, err)
+	report := noise.Attribute(watch, noise.Subject{Pod: "db", CPUs: bitset.Of(3)}, nil, noise.Settings{})
+	assert.Equal(t, "threads", len(report.Threads), 1)
+}
+
+func TestBothStatFilesDescribeTheThread(t *testing.T) {
+	pid := os.Getpid()
+	ticking := scanner{proc: "/proc"}
+	tickless := scanner{proc: "/proc", tickless: allowedOf(t, pid)}
+	for _, tid := range listIDs("/proc/self/task") {
+		want, wantErr := ticking.readThread(pid, tid)
+		got, gotErr := tickless.readThread(pid, tid)
+		assert.OK(t, wantErr, gotErr)
+		assert.Equal(t, "name", got.Name, want.Name)
+		assert.Equal(t, "start", got.Started, want.Started)
 	}
 }

@@ -8,14 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/corral-nri/corral/internal/base/bitset"
 	"github.com/corral-nri/corral/internal/host/kfile"
 	"github.com/corral-nri/corral/internal/noise"
 )
 
 // A scanner takes samples of the threads. Most sleep, and those cost it one file each.
 type scanner struct {
-	proc string
-	last map[int]*noise.Thread // nil before the first sample
+	proc     string
+	tickless bitset.Set
+	last     map[int]*noise.Thread // nil before the first sample
 }
 
 func (s *scanner) sample() (noise.Sample, error) {
@@ -68,17 +70,26 @@ func (s *scanner) readThread(pid, tid int) (*noise.Thread, error) {
 	}
 	thread := &noise.Thread{PID: pid}
 	var errs [3]error
-	// On a CPU without a tick, reading stat is what brings the time in schedstat up to date.
-	thread.Stat, errs[0] = parseFile(dir+"stat", noise.ParseStat)
-	thread.Work, errs[1] = parseFile(dir+"schedstat", noise.ParseWork)
+	thread.Allowed, errs[0] = parseFile(dir+"status", noise.ParseAllowed)
+	thread.Stat, errs[1] = parseFile(s.statFile(dir, tid, thread.Allowed), noise.ParseStat)
+	thread.Work, errs[2] = parseFile(dir+"schedstat", noise.ParseWork)
 	sched, _ := kfile.Read(dir + "sched") // it needs CONFIG_SCHED_DEBUG
 	thread.Moves = noise.ParseMoves(sched)
-	thread.Allowed, errs[2] = parseFile(dir+"status", noise.ParseAllowed)
 	err := errors.Join(errs[:]...)
 	if err != nil || s.last == nil {
 		return thread, err
 	}
 	return thread, s.identify(thread, last, dir)
+}
+
+// statFile avoids task/TID/stat for a thread that may be on a tickless CPU, since the kernel locks that CPU's run
+// queue to bring the thread's time up to date. The unlisted /proc/TID/stat takes no such lock, and has the same
+// fields but for sums over the process. Those sums make it slow for a process with many threads.
+func (s *scanner) statFile(dir string, tid int, allowed bitset.Set) string {
+	if allowed.Intersects(s.tickless) {
+		return fmt.Sprintf("%s/%d/stat", s.proc, tid)
+	}
+	return dir + "stat"
 }
 
 // identify reads a thread's cgroups only once for each name that it has, since starts of containers need the same lock.

@@ -10,7 +10,7 @@ import (
 
 // Watch takes a sample of the host under root each time that pause returns, and ends when that returns false.
 func Watch(root string, cpus bitset.Set, pause func() (more bool)) (watch noise.Watch, err error) {
-	threads := scanner{proc: filepath.Join(root, "proc")}
+	threads := scanner{proc: filepath.Join(root, "proc"), tickless: ReadBoot(root).Tickless}
 	// The first sample reads every file of every thread, so it is too slow to mark the start.
 	if _, err := threads.sample(); err != nil {
 		return watch, err
