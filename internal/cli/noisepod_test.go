@@ -56,7 +56,8 @@ func TestNoiseKnowsThePodsTuning(t *testing.T) {
 	pod, err := choosePod(nodeWithAQuietPod(), "db")
 	assert.OK(t, err)
 	both := bitset.Of(2, 18)
-	assert.Equal(t, "settings", pod.settings(noise.Boot{}), noise.Settings{Isolate: both, IRQsAway: both})
+	want := noise.Settings{Isolate: both, IRQsAway: both, Failed: map[string]bitset.Set{"isolate": both}}
+	assert.Equal(t, "settings", pod.settings(noise.Boot{}), want)
 	assert.Equal(t, "lacks", pod.lacks(), []string{"isolate is set for engine, but not in effect: no right"})
 }
 
