@@ -48,5 +48,8 @@ func describeRelease(r daemon.Released) string {
 	if r.ByDaemon {
 		text += "The daemon places nothing more. Stop it for good, or it pins them again when it restarts.\n"
 	}
+	for _, warning := range r.Warnings {
+		text += "Warning: " + warning + ".\n"
+	}
 	return text
 }

@@ -55,6 +55,7 @@ func (c *Controller) Create(p *workload.LivePod, spec workload.LiveContainer) (c
 		created = Creation{Target: changes.Container(spec.ID), Variables: launch.Variables, Processes: launch.Processes}
 		created.Spec, created.Others = c.writer.Create(changes, spec.ID)
 		c.beginTuning(&created.Target)
+		c.dropUnusableClass(&created.Target)
 		return nil
 	})
 	return created, err

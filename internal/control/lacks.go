@@ -58,7 +58,7 @@ func (c *Controller) outcomesOf(p *pass, holders []target.Target, lacks []*tunin
 			case key&hostKeys != 0:
 				o[key] = causeAmong(lacks, key, t)
 			case key == config.KeyRDTClass:
-				o[key] = tuning.Obstacle(root, p.view.Layout.Machine(), key, &t.Tuning)
+				o[key] = cmp.Or(p.classless[t.ID], tuning.Obstacle(root, p.view.Layout.Machine(), key, &t.Tuning))
 			case key == config.KeyScheduler && t.Started:
 				o[key] = checkScheduler(root, p, t)
 			}

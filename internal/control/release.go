@@ -8,8 +8,8 @@ import (
 	"github.com/corral-nri/corral/internal/placed"
 )
 
-// BeginRelease makes every container's target all CPUs and its own quota. The
-// next synchronization carries that to the runtime's copies too.
+// BeginRelease makes every container's target all CPUs, its own quota and no real-time
+// policy. The next synchronization carries that to the runtime's copies too.
 func (c *Controller) BeginRelease() {
 	c.change(func() {
 		c.released = true

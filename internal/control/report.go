@@ -19,6 +19,7 @@ type snapshot struct {
 	host       cgroupsync.State
 	runtime    status.Runtime
 	connected  bool
+	released   bool
 	warnings   []string
 	tunings    map[string]*status.Tuning // by container
 }
@@ -34,6 +35,7 @@ func (c *Controller) snapshot() snapshot {
 				host:       c.writer.State(),
 				runtime:    c.runtime,
 				connected:  c.connected,
+				released:   c.released,
 				warnings:   slices.Concat(c.tuning.allWarnings(), c.locality.warnings(), c.claims.warnings()),
 			}
 			s.tunings = c.describeTunings(s.view)
@@ -62,6 +64,7 @@ func (c *Controller) Report() *status.Report {
 	report.AddTunings(r, s.tunings)
 	s.colocation.describe(r, c.options.HostRoot)
 	r.Warnings = slices.Concat(r.Warnings, s.warnings, warnOfSchedulers(s.view.Layout.Config(), s.runtime))
+	r.Warnings = append(r.Warnings, c.warnOfRealTime(&s)...)
 	return r
 }
 

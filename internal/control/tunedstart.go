@@ -50,9 +50,22 @@ func refusalFor(lacks []status.Lack) error {
 }
 
 // beginTuning has a new container's CPUs tuned while the runtime builds it.
+// That pass also stores the affinities of the kernel's threads, which its partition will rewrite.
 func (c *Controller) beginTuning(t *target.Target) {
-	if keysOf(&t.Tuning)&hostKeys != 0 {
+	if keysOf(&t.Tuning)&(hostKeys|partitionKeys) != 0 {
 		c.tuning.hurry()
+	}
+}
+
+// dropUnusableClass leaves out an RDT class that is known not to work, since the runtime would fail the start.
+func (c *Controller) dropUnusableClass(t *target.Target) {
+	if t.Tuning.RDTClass == "" || !c.tunes() {
+		return
+	}
+	why := tuning.Obstacle(c.options.HostRoot, c.node.Layout().Machine(), config.KeyRDTClass, &t.Tuning)
+	if why != nil {
+		t.Tuning.RDTClass = ""
+		c.tuning.classless[t.ID] = fmt.Errorf("at its creation, %w", why)
 	}
 }
 

@@ -39,15 +39,21 @@ type hostTuning struct {
 	urgent chan struct{}
 
 	// These are guarded by the controller's lock.
-	lost     error // why stored values were given up
-	warnings []string
-	outcomes map[string]outcome // of the last pass, by container
-	pids     map[string]int     // of the containers' first processes
-	nextPass chan struct{}      // closed after a pass that has yet to begin; nil while nobody waits
+	lost      error // why stored values were given up
+	warnings  []string
+	outcomes  map[string]outcome // of the last pass, by container
+	pids      map[string]int     // of the containers' first processes
+	classless map[string]error   // why containers were created without their RDT class
+	nextPass  chan struct{}      // closed after a pass that has yet to begin; nil while nobody waits
 }
 
 func newHostTuning() hostTuning {
-	return hostTuning{due: make(chan struct{}, 1), urgent: make(chan struct{}, 1), pids: map[string]int{}}
+	return hostTuning{
+		due:       make(chan struct{}, 1),
+		urgent:    make(chan struct{}, 1),
+		pids:      map[string]int{},
+		classless: map[string]error{},
+	}
 }
 
 // hurry asks for a pass at once, and returns a channel that is closed after it. It needs the controller's lock.
@@ -118,12 +124,13 @@ func (t *hostTuning) ask(question func(*tuning.Tuner) bool) bool {
 
 // A pass is what one round of tuning takes from under the controller's lock.
 type pass struct {
-	view    *placed.Node // nil if there is nothing to do
-	overlay target.Overlay
-	cgroups journal.Cgroups
-	runtime status.Runtime
-	pids    map[string]int
-	done    chan struct{} // nil if nobody waits
+	view      *placed.Node // nil if there is nothing to do
+	overlay   target.Overlay
+	cgroups   journal.Cgroups
+	runtime   status.Runtime
+	pids      map[string]int
+	classless map[string]error
+	done      chan struct{} // nil if nobody waits
 }
 
 func (c *Controller) beginPass() (p pass) {
@@ -135,17 +142,23 @@ func (c *Controller) beginPass() (p pass) {
 		if t.store == nil || !c.knowsNode {
 			return
 		}
-		maps.DeleteFunc(t.pids, func(id string, _ int) bool {
-			spec, _ := c.node.Container(id)
-			return spec == nil
-		})
-		p.pids = maps.Clone(t.pids)
+		p.pids = pruneAndCopy(t.pids, c.node)
+		p.classless = pruneAndCopy(t.classless, c.node)
 		p.runtime = c.runtime
 		p.overlay.Released = c.released
 		p.cgroups = c.writer.ToUndo()
 		p.view = c.node.View()
 	})
 	return p
+}
+
+// pruneAndCopy deletes the entries of the containers that have gone, and returns a copy of the rest.
+func pruneAndCopy[V any](byID map[string]V, n *node.Node) map[string]V {
+	maps.DeleteFunc(byID, func(id string, _ V) bool {
+		spec, _ := n.Container(id)
+		return spec == nil
+	})
+	return maps.Clone(byID)
 }
 
 // tune makes the host's knobs match the grants, and stores what there is to undo.

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/corral-nri/corral/internal/control"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/status/socket"
@@ -30,6 +32,8 @@ type Released struct {
 	ByDaemon bool `json:"byDaemon"`
 	// StandingBack says why the containers' cpusets were left as they are.
 	StandingBack string `json:"standingBack,omitempty"`
+	// Warnings name the containers that keep a real-time policy.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Release gives every container all CPUs and its quota back, and undoes all
@@ -84,6 +88,10 @@ func (d *daemon) release(ctx context.Context) (Released, error) {
 	unfinished := controller.FinishRelease(ctx)
 	unremoved := d.layouts.removeStored()
 	released.Containers = len(controller.Report().Containers)
+	released.Warnings = controller.RealTimeWarnings()
+	for _, warning := range released.Warnings {
+		logrus.Warn(warning) // a release that fails has no result to show it in
+	}
 	return released, errors.Join(unreached, unfinished, unremoved)
 }
 

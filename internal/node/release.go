@@ -16,6 +16,7 @@ func (l layer) appendReleased(targets []target.Target, p *placed.Pod) []target.T
 			t.Follows = follows
 			t.CPUs = l.Layout.Online().PreferWithin(s.Allowed)
 			t.Mems = l.unboundMems(c)
+			t.EndsRealTime = c.RealTime && c.Started
 		}
 		targets = append(targets, t)
 	}

@@ -47,7 +47,7 @@ type Target struct {
 	Follows bool
 	// RestoreCPUs gives a pod's cgroup back the cpuset that it had before corral wrote one.
 	RestoreCPUs bool
-	// EndsRealTime takes the real-time policy from the threads of a container that has lost its exclusive CPUs.
+	// EndsRealTime takes the real-time policy from the threads of a container that has lost its CPUs, or is released.
 	EndsRealTime bool
 	// Partition is the kind of cpuset partition that it is the root of, if any.
 	Partition PartitionState

@@ -121,3 +121,44 @@ func TestKernelWorkMovesAThreadThatComesLater(t *testing.T) {
 	expect(noisyKernel)
 	n.eventually(func() error { return same("the CPUs of khugepaged", allCPUs, n.cpus(thread)) })
 }
+
+// threadsOfNodes returns a check that the threads which have CPUs of their own are back on those.
+func (n *node) threadsOfNodes() (expectBack func()) {
+	homes := map[string]cpuset.CPUSet{"kswapd0": node0, "kswapd1": node1, "kcompactd1": node1}
+	for name, cpus := range homes {
+		n.pin(n.kernelThread(name), cpus)
+	}
+	homes["irq/9-acpi"] = n.cpus(n.kernelThread("irq/9-acpi"))
+	return func() {
+		n.t.Helper()
+		for name, cpus := range homes {
+			id := n.kernelThread(name)
+			require.NotZero(n.t, id, name)
+			n.eventually(func() error { return same("the CPUs of "+name, cpus, n.cpus(id)) })
+		}
+	}
+}
+
+func TestKernelThreadsComeBackAfterAPartitionThatGrew(t *testing.T) {
+	n := newNode(t, `pools:
+  quiet: {type: exclusive, cpus: "4-7", balance: false, kernelWork: away}`)
+	expectBack := n.threadsOfNodes()
+	db := n.run("grows", "quiet", wholeCPUs(2))
+	n.ok(db.Update(t.Context(), wholeCPUs(4)))
+	n.eventuallyHostOn(node0)
+	n.stop(db)
+	expectBack()
+}
+
+func TestKernelThreadsComeBackAfterAPartitionThatCameFirst(t *testing.T) {
+	n := newNode(t, `pools:
+  apart: {type: exclusive, cpus: "4-5", balance: false}
+  quiet: {type: exclusive, cpus: "6-7", balance: false, kernelWork: away}`)
+	expectBack := n.threadsOfNodes()
+	first := n.run("first", "apart", wholeCPUs(2))
+	second := n.run("second", "quiet", wholeCPUs(2))
+	n.eventuallyHostOn(node0)
+	n.stop(first)
+	n.stop(second)
+	expectBack()
+}

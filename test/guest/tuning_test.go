@@ -245,3 +245,21 @@ exec /usr/bin/unshare --mount sh -ec '/usr/bin/mount --bind -o ro /sys/devices /
 	})
 	require.NotContains(t, n.command(n.Corral, "check", n.Path(poolFile)), "warning", "only the daemon's rights count")
 }
+
+func TestAContainerStartsWithoutAClassThatTheHostLacks(t *testing.T) {
+	n := newNode(t, "pools: {rt: {type: exclusive, rdtClass: gold}}")
+	n.eventuallyWarns("it lacks rdtClass", n.run("db", "rt", wholeCPUs(2)))
+}
+
+func TestReleaseEndsARealTimePolicy(t *testing.T) {
+	n := newNode(t, "pools: {rt: {type: exclusive, scheduler: {policy: rr, priority: 10}}}")
+	db := n.run("db", "rt", wholeCPUs(2))
+	policy := func() int {
+		attr, err := unix.SchedGetAttr(db.pid, 0)
+		n.ok(err)
+		return int(attr.Policy)
+	}
+	require.Equal(t, unix.SCHED_RR, policy())
+	require.NotContains(t, n.command(n.Corral, "release"), "real-time")
+	require.Equal(t, unix.SCHED_NORMAL, policy())
+}

@@ -32,8 +32,9 @@ var (
 // A kernel is a host with threads, whose affinity the tuner sets in their files.
 type kernel struct {
 	*host
-	refusal error
-	calls   int
+	refusal   error
+	calls     int
+	requested map[int]bitset.Set // the affinities that were set from outside the kernel
 }
 
 // Its threads, besides kthreadd.
@@ -48,7 +49,7 @@ const (
 )
 
 func newKernel(t *testing.T) *kernel {
-	k := &kernel{host: newHost(t)}
+	k := &kernel{host: newHost(t), requested: map[int]bitset.Set{}}
 	for file, text := range noisy {
 		k.write(file, text)
 	}
@@ -69,7 +70,8 @@ func (k *kernel) restart() {
 	k.setAffinity = func(id int, cpus bitset.Set) error {
 		k.calls++
 		if k.refusal == nil {
-			k.pin(id, cpus.String())
+			k.requested[id] = cpus
+			k.pin(id, cpus.PreferWithin(k.readList(outsidePartitions)).String())
 		}
 		return k.refusal
 	}
@@ -192,6 +194,71 @@ func TestANodesThreadIsPinnedBeforeAPartitionWidensIt(t *testing.T) {
 	k.expect(isolating, quiet)
 	assert.Equal(t, "what kswapd0 was given", k.store.Threads[kswapd0].Written, bitset.Of(0, 1))
 	assert.Equal(t, "moves of threads", k.calls, 3)
+}
+
+// partition does to the threads what the kernel does when the CPUs outside all partitions change.
+func (k *kernel) partition(outside bitset.Set) {
+	if outside.Equal(k.readList(outsidePartitions)) {
+		return
+	}
+	k.write(outsidePartitions, outside.String())
+	for _, id := range []int{kthreadd, kswapd0, kswapd1, irqThread} {
+		k.pin(id, outside.PreferWithin(k.requested[id]).String())
+	}
+}
+
+func TestThreadsComeBackWhateverPartitionsDidToThem(t *testing.T) {
+	type step struct{ partitioned, away bitset.Set }
+	two, three, both := bitset.Of(2), bitset.Of(3), bitset.Of(2, 3)
+	for name, steps := range map[string][]step{
+		"a partition alone":             {{partitioned: two}},
+		"one that has a whole node":     {{partitioned: both}},
+		"a quiet one that grows":        {{two, two}, {both, both}},
+		"a quiet one after another":     {{partitioned: two}, {both, three}, {three, three}},
+		"a quiet one within another's":  {{partitioned: two}, {both, three}, {partitioned: two}},
+		"one that grows beside a quiet": {{away: two}, {three, two}, {partitioned: both}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			k := newKernel(t)
+			k.write(outsidePartitions, "0-3")
+			for _, s := range append(steps, step{}) {
+				want := Want{
+					Online:         nothing.Online,
+					Ungranted:      nothing.Online.Minus(s.partitioned).Minus(s.away),
+					Partitioned:    s.partitioned,
+					KernelWorkAway: s.away,
+				}
+				if k.readList(outsidePartitions).Equal(want.Online) { // only the first partition comes after a pass
+					k.expect(want, nil)
+				}
+				k.partition(want.Online.Minus(s.partitioned))
+				k.restart()
+				k.expect(want, nil)
+				assert.Equal(t, "whether another pass is due", k.Outdated(), false)
+			}
+			k.expectThreads(noisyThreads)
+			assert.Equal(t, "threads left", len(k.store.Threads), 0)
+		})
+	}
+}
+
+func TestAThreadGoesBackToWhereItsInterruptIsNow(t *testing.T) {
+	k := newKernel(t)
+	k.write(outsidePartitions, "0-3")
+	k.expect(Want{Online: nothing.Online, Ungranted: bitset.Of(0, 1, 3), Partitioned: bitset.Of(2)}, nil)
+	k.write(irq(9), "1")
+	k.partition(bitset.Of(0, 1, 3))
+	k.partition(nothing.Online)
+	k.expect(nothing, nil)
+	assert.Equal(t, "its CPUs", k.affinity(irqThread), bitset.Of(1))
+}
+
+func TestAPartitionAsksForNoRightToMoveThreads(t *testing.T) {
+	k := newKernel(t)
+	k.write(outsidePartitions, "0-3")
+	k.write("proc/self/status", "NSpid:\t4711\t1")
+	k.expect(Want{Online: nothing.Online, Ungranted: bitset.Of(0, 1), Partitioned: bitset.Of(2, 3)}, nil)
+	assert.Equal(t, "moves of threads", k.calls, 0)
 }
 
 func TestWorkqueuesStayOffIsolatedPartitions(t *testing.T) {

@@ -26,6 +26,10 @@ func Obstacle(root string, m *topology.Machine, key config.TuningKeys, values *c
 	if err := denied(root, m, key); err != nil {
 		return fmt.Errorf("the daemon lacks a right: %w; %s", err, remedy)
 	}
+	// The runtime makes a class's group when it starts, so only the daemon's answer goes by that.
+	if key == config.KeyRDTClass && !exists(root, filepath.Join(resctrl.Mount, values.RDTClass)) {
+		return fmt.Errorf("resctrl has no group %q; add that class to the runtime's RDT config", values.RDTClass)
+	}
 	return nil
 }
 
@@ -46,7 +50,7 @@ func unsupported(root string, m *topology.Machine, key config.TuningKeys, values
 		return needGovernor(root, m, values.Governor)
 	case config.KeyRDTClass:
 		if !exists(root, resctrl.Mount+"/info") {
-			return errors.New("resctrl is not mounted, and the runtime may refuse a container that has a class")
+			return errors.New("resctrl is not mounted")
 		}
 	}
 	return nil

@@ -35,10 +35,10 @@ type threadMove struct {
 	done bool
 }
 
+func (p *process) unbound() bool { return p.flags&(flagKernel|flagBound) == flagKernel }
+
 // movable leaves out the threads of interrupts, which follow those.
-func (p *process) movable() bool {
-	return p.flags&(flagKernel|flagBound) == flagKernel && !strings.HasPrefix(p.name, "irq/")
-}
+func (p *process) movable() bool { return p.unbound() && !p.servesInterrupt() }
 
 // worksForHost leaves out a movable thread that has joined a cgroup, as vhost's do: it follows a container's cpuset.
 func (t *Tuner) worksForHost(id int, thread *process) bool {
@@ -46,8 +46,10 @@ func (t *Tuner) worksForHost(id int, thread *process) bool {
 }
 
 // planThreads moves the kernel's threads that are bound to no CPU, such as kswapd.
+// A partition rewrites their affinities, so it has those stored too, even without kernelWork.
 func (t *Tuner) planThreads(p *plan) {
-	if p.KernelWorkAway.Empty() {
+	t.keepsThreads = !p.KernelWorkAway.Empty() || (!p.Partitioned.Empty() && mayMoveThreads(t.root) == nil)
+	if !t.keepsThreads {
 		clear(t.boundThreads)
 		return
 	}
@@ -59,18 +61,21 @@ func (t *Tuner) planThreads(p *plan) {
 	for _, id := range t.processes {
 		thread, _ := readProcess(t.root, id)
 		started, refused := t.boundThreads[id]
-		if t.worksForHost(id, &thread) && (!refused || started != thread.started) {
+		switch {
+		case refused && started == thread.started:
+		case thread.servesInterrupt():
+			t.planInterruptThread(p, id, &thread)
+		case t.worksForHost(id, &thread):
 			t.planThread(p, id, &thread)
 		}
 	}
 }
 
 func (t *Tuner) planThread(p *plan, id int, thread *process) {
-	current := t.affinity(id)
-	hidden := t.hiddenCPUs(p)
-	usable := p.Online.Minus(hidden)
+	current, hidden := t.visibleAffinity(p, id)
+	usable := p.usable(hidden)
 	stored := t.storedOf(id, thread, t.store.Threads[kthreadd])
-	known := stillHas(stored, current, usable)
+	written, known := stillHas(stored, current, usable)
 	original := current
 	switch {
 	case known:
@@ -95,7 +100,7 @@ func (t *Tuner) planThread(p *plan, id int, thread *process) {
 		done:    moved.Equal(stored.Written) && current.And(usable).Equal(moved.And(usable)),
 	}
 	if known && !move.done {
-		move.Replaces = current
+		move.Replaces = written
 	}
 	p.threads[id] = move
 }
@@ -120,13 +125,33 @@ func (t *Tuner) hiddenCPUs(p *plan) bitset.Set {
 	if outside.Empty() { // cgroup v1 has neither the file nor partitions
 		return bitset.Set{}
 	}
-	return p.Partitioned.Or(p.Online.Minus(outside))
+	return p.Online.Minus(outside)
 }
 
-// stillHas reports whether a thread's affinity is corral's. Only the usable CPUs count: the kernel may drop others.
-func stillHas(stored journal.Thread, current, usable bitset.Set) bool {
-	has := func(cpus bitset.Set) bool { return !cpus.Empty() && current.And(usable).Equal(cpus.And(usable)) }
-	return has(stored.Written) || has(stored.Replaces)
+// visibleAffinity returns a thread's affinity, and the CPUs that may be hidden from it.
+// It reads those before and after, since a partition can begin or end at any moment.
+func (t *Tuner) visibleAffinity(p *plan, id int) (current, hidden bitset.Set) {
+	before := t.hiddenCPUs(p)
+	current = t.affinity(id)
+	return current, before.Or(t.hiddenCPUs(p))
+}
+
+// usable returns the CPUs that no partition has, or is about to have.
+func (w *Want) usable(hidden bitset.Set) bitset.Set {
+	return w.Online.Minus(hidden).Minus(w.Partitioned)
+}
+
+// stillHas returns the affinity of corral's that explains a thread's current one. Only the usable
+// CPUs count, since the kernel may drop others. To a thread that is left with none, it gives them all.
+func stillHas(stored journal.Thread, current, usable bitset.Set) (written bitset.Set, found bool) {
+	for _, cpus := range []bitset.Set{stored.Written, stored.Replaces} {
+		narrowed := current.And(usable).Equal(cpus.And(usable))
+		evicted := !cpus.Intersects(usable) && usable.Within(current)
+		if !cpus.Empty() && (narrowed || evicted) {
+			return cpus, true
+		}
+	}
+	return bitset.Set{}, false
 }
 
 // moveThreads makes the moves that are in the store, and undoes its others.
@@ -139,7 +164,7 @@ func (t *Tuner) moveThreads(p *plan) {
 		}
 		err := p.unsaved
 		if move.Equal(t.store.Threads[id]) {
-			err = t.moveThread(id, &move)
+			err = t.moveThread(p, id, &move)
 		}
 		if err != nil {
 			p.fail(move.lack(err))
@@ -147,9 +172,11 @@ func (t *Tuner) moveThreads(p *plan) {
 	}
 }
 
-func (t *Tuner) moveThread(id int, move *threadMove) error {
+func (t *Tuner) moveThread(p *plan, id int, move *threadMove) error {
 	err := t.setAffinity(id, move.Written)
 	switch {
+	case errors.Is(err, unix.EINVAL) && !move.Written.Intersects(p.usable(t.hiddenCPUs(p))):
+		// A partition has grown over those CPUs since the plan. The entry stays for the next pass.
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.ESRCH): // it has just been bound to a CPU, or has ended
 		t.boundThreads[id] = move.Started
 		delete(t.store.Threads, id)
@@ -184,15 +211,27 @@ func (t *Tuner) undoThreads(p *plan) {
 // undoThread puts an affinity back, unless the thread has ended or someone has set another since.
 func (t *Tuner) undoThread(p *plan, id int, parent journal.Thread) error {
 	thread, _ := readProcess(t.root, id)
-	stored := t.storedOf(id, &thread, parent)
-	if t.worksForHost(id, &thread) && stillHas(stored, t.affinity(id), p.Online.Minus(t.hiddenCPUs(p))) {
-		err := t.setAffinity(id, stored.Original)
+	if owed := t.owedAffinity(p, id, &thread, parent); !owed.Empty() {
+		err := t.setAffinity(id, owed)
 		if err != nil && !errors.Is(err, unix.ESRCH) {
 			return fmt.Errorf("cannot undo the move of the kernel thread %s: %w", thread.name, err)
 		}
 	}
 	delete(t.store.Threads, id)
 	return nil
+}
+
+// owedAffinity returns the CPUs to give back to a thread, if any.
+func (t *Tuner) owedAffinity(p *plan, id int, thread *process, parent journal.Thread) bitset.Set {
+	if thread.servesInterrupt() {
+		return t.owedToInterruptThread(id, thread)
+	}
+	stored := t.storedOf(id, thread, parent)
+	current, hidden := t.visibleAffinity(p, id)
+	if _, known := stillHas(stored, current, p.usable(hidden)); !known || !t.worksForHost(id, thread) {
+		return bitset.Set{}
+	}
+	return stored.Original
 }
 
 // affinity returns no CPUs for a thread that has ended.

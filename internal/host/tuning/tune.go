@@ -85,6 +85,7 @@ type Tuner struct {
 	processes     []int
 	devices       []string
 
+	keepsThreads bool           // the last pass had kernel threads to move, or to keep from a partition's rewriting
 	boundThreads map[int]uint64 // when those began that refused to move, which is not tried again
 	setAffinity  func(id int, cpus bitset.Set) error
 }
@@ -169,5 +170,6 @@ func (t *Tuner) Outdated() bool {
 	case t.keepsWorkAway:
 		return !slices.Equal(t.listDevices(), t.devices) || t.hasNewThread()
 	}
-	return len(t.store.Threads) > 0 // a thread can go back to a partition's CPUs only once that has ended
+	// A thread can go back to a partition's CPUs only once that has ended.
+	return !t.keepsThreads && len(t.store.Threads) > 0
 }

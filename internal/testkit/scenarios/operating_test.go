@@ -84,6 +84,7 @@ func TestTuningFollowsTheGrant(t *testing.T) {
 		granted := list(c.First.CPUs).List()
 		return fmt.Sprintf("%d:performance %d:performance", granted[0], granted[1])
 	}
+	n.addRDTClass("gold")
 	n.start("pools: {rt: {type: exclusive, governor: performance, rdtClass: gold}}")
 
 	c := n.run(n.pod("rt"), whole(2))

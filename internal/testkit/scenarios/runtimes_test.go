@@ -88,6 +88,7 @@ func TestWorkloadAnnotationAloneFreesNoContainerFromItsPool(t *testing.T) {
 
 func TestContainerThatCRIOTunesGetsAGrantAndKeepsWhatCRIOHasNoHookFor(t *testing.T) {
 	n := newNode(t, crio, "pools: {exclusive: {type: exclusive, rdtClass: gold}}")
+	n.addRDTClass("gold")
 	neighbour := n.shared()
 	pod := n.annotated(map[string]string{"irq-load-balancing.crio.io": "disable"})
 	c := n.run(pod, whole(2))

@@ -74,6 +74,58 @@ func TestTuningThatIsKnownNotToWorkIsRefusedOnlyIfRequired(t *testing.T) {
 	assert.Equal(t, "the node's warnings", n.status().Warnings, nil)
 }
 
+func (n *node) addRDTClass(name string) {
+	n.writeHostFile("sys/fs/resctrl/info/last_cmd_status", "ok")
+	n.writeHostFile("sys/fs/resctrl/"+name+"/tasks", "")
+}
+
+func TestAClassThatWouldFailTheStartIsLeftOut(t *testing.T) {
+	n := newNode(t, plain, "pools: {rt: {type: exclusive, rdtClass: gold}}")
+	classOf := func(c *container) string { return c.Adjustment.GetLinux().GetResources().GetRdtClass().GetValue() }
+	unmounted := n.run(n.pod("rt"), whole(2))
+	n.addRDTClass("silver")
+	undefined := n.run(n.pod("rt"), whole(2))
+	n.addRDTClass("gold")
+	sound := n.run(n.pod("rt"), whole(2))
+
+	assert.Equal(t, "the class once it exists", classOf(sound), "gold")
+	becomes(t, "the tuning once it exists", n.tuningOf(sound), "[rdtClass] []")
+	for cause, c := range map[string]*container{"resctrl is not mounted": unmounted, `no group "gold"`: undefined} {
+		assert.Equal(t, "the class with "+cause, classOf(c), "")
+		becomes(t, "the tuning with "+cause, n.tuningOf(c), "[] [rdtClass]")
+		contains(t, "its warnings", n.warningsOf(c), cause)
+	}
+}
+
+func TestAReleaseNamesTheContainerWhoseRealTimePolicyItMayNotEnd(t *testing.T) {
+	for name, byDaemon := range map[string]bool{"with a daemon": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, plain, "pools: {rt: {type: exclusive, scheduler: {policy: fifo, priority: 10}}}")
+			n.writeHostFile("proc/self/status", "NSpid:\t4711\t1")
+			n.shared()
+			c := n.statusOf(n.run(n.annotated(map[string]string{"corral.nri.io/pod": "rt"}), whole(2)))
+			assert.Equal(t, "the warnings while it has its CPUs", n.status().Warnings, nil)
+			if !byDaemon {
+				assert.OK(t, n.corral.Stop())
+			}
+			released, err := daemon.Release(t.Context(), n.corral.Options)
+			assert.OK(t, err)
+			assert.Equal(t, "warnings", len(released.Warnings), 1)
+			contains(t, "the warning", fmt.Sprint(released.Warnings), c.Pod+"/"+c.Name+" keeps its real-time policy")
+		})
+	}
+}
+
+func TestARealTimeContainerThatWaitsWithItsPolicyIsNamed(t *testing.T) {
+	n := newNode(t, plain, "pools: {rt: {type: exclusive, scheduler: {policy: fifo, priority: 10}}}")
+	n.writeHostFile("proc/self/status", "NSpid:\t4711\t1")
+	c := n.run(n.annotated(map[string]string{"corral.nri.io/pod": "rt"}), whole(2))
+	n.restart(func() { n.writeHostFile("sys/devices/system/cpu/online", "0") })
+	waiting := n.statusOf(c)
+	assert.Equal(t, "whether it has CPUs of its own", waiting.Exclusive, false)
+	contains(t, "the warnings", fmt.Sprint(n.status().Warnings), waiting.Pod+"/"+waiting.Name+" keeps its real-time")
+}
+
 func TestAFailureOfTuningTouchesOneContainer(t *testing.T) {
 	n := bareNode(t, plain, small())
 	n.addGovernors()
