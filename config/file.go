@@ -207,7 +207,7 @@ func readNative(root yamldoc.Value) (*Config, Problems) {
 	config.readRules(fields["rules"])
 	config.Colocation = readColocation(fields["colocation"])
 	config.Katalyst = readKatalyst(fields["katalyst"])
-	return config, append(config.unofferedPools(), config.unreachableRules()...)
+	return config, slices.Concat(config.unofferedPools(), config.unreachableRules(), config.unusedCeilings())
 }
 
 func onlyDocument(documents []yamldoc.Value) yamldoc.Value {

@@ -75,7 +75,7 @@ func (c *Config) addBuiltInPools() {
 }
 
 func (c *Config) readPool(entry yamldoc.Value, owners *cpuOwners) Pool {
-	fields := entry.Fields(slices.Concat(poolKeys, optionKeys)...)
+	fields := entry.FieldsAndStrays(poolKeys, optionKeys)
 	pool := Pool{
 		Name:             entry.Key,
 		Type:             readChoice(fields["type"], Shared, Exclusive, Reclaimed),

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"math"
 	"math/bits"
@@ -146,6 +147,40 @@ func (t Tuning) Differences(other Tuning) TuningKeys {
 	add(KeyScheduler, t.Scheduler != other.Scheduler)
 	add(KeyRequireTuning, t.Required != other.Required)
 	return keys
+}
+
+// Changes returns the keys that change something on the host or in the container.
+func (t Tuning) Changes() TuningKeys { return t.Differences(Tuning{}) &^ KeyRequireTuning }
+
+// String writes the keys that are set as a YAML map, as in an annotation.
+func (t Tuning) String() string {
+	var fields []string
+	for key := range t.Differences(Tuning{}).All() {
+		fields = append(fields, key.String()+": "+t.valueOf(key))
+	}
+	return "{" + strings.Join(fields, ", ") + "}"
+}
+
+// valueOf needs a key that is set.
+func (t Tuning) valueOf(key TuningKeys) string {
+	switch key {
+	case KeyBalance:
+		return "false"
+	case KeyIRQs, KeyKernelWork:
+		return "away"
+	case KeyMaxWakeLatency:
+		return fmt.Sprintf("%dus", t.MaxWakeLatency.Microseconds())
+	case KeyGovernor:
+		return t.Governor
+	case KeyRDTClass:
+		return t.RDTClass
+	case KeyScheduler:
+		if t.Scheduler.Policy.RealTime() {
+			return fmt.Sprintf("{policy: %s, priority: %d}", t.Scheduler.Policy, t.Scheduler.Priority)
+		}
+		return fmt.Sprintf("{policy: %s}", t.Scheduler.Policy)
+	}
+	return "true"
 }
 
 // wakeLimit returns MaxWakeLatency, or the longest duration if there is none.

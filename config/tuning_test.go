@@ -103,3 +103,43 @@ func TestQuietestKeepsTheQuieterOfEachKey(t *testing.T) {
 	assert.Equal(t, "the other way", other.Quietest(one), want)
 	assert.Equal(t, "beside no tuning", Tuning{}.Quietest(one), one)
 }
+
+func TestTuningIsWrittenAsItIsRead(t *testing.T) {
+	for _, keys := range []string{everyTuningKey, "maxWakeLatency: 0us, scheduler: {policy: batch}"} {
+		assert.Equal(t, "the tuning", mustParse(t, exclusiveWith(keys)).Pool("rt").Tuning.String(), "{"+keys+"}")
+	}
+}
+
+func TestFixedChoicesAreListedWhole(t *testing.T) {
+	_, problems := Parse([]byte(exclusiveWith("allow: [tuning]")))
+	assert.Mentions(t, problems.Err(), strings.Join(allowKeys, ", "))
+	_, err := ParseAnnotation("{pool: rt, tuning: all}")
+	assert.Mentions(t, err, strings.Join(annotationKeys, ", "))
+	_, problems = Parse([]byte(exclusiveWith("tuning: all")))
+	_, listed, _ := strings.Cut(problems[0].Message, "use one of: ")
+	assert.Equal(t, "a pool's keys", listed, strings.Join(poolKeys, ", "))
+}
+
+func TestAUsersManyPoolsAreNotAllListed(t *testing.T) {
+	var file strings.Builder
+	file.WriteString("rules: [{use: 404}]\npools:\n")
+	for letter := 'a'; letter <= 'z'; letter++ {
+		file.WriteString("  " + string(letter) + ": {type: shared}\n")
+	}
+	_, problems := Parse([]byte(file.String()))
+	assert.Mentions(t, problems.Err(), "o, p, ...")
+}
+
+func TestACeilingThatNothingCanUseIsWarnedOf(t *testing.T) {
+	const fifo = "scheduler: {policy: fifo, priority: 10}"
+	for file, warnings := range map[string]int{
+		exclusiveWith("maxPriority: 20"):                                              1,
+		exclusiveWith("maxPriority: 20, allow: [irqs], " + fifo):                      1,
+		exclusiveWith("maxPriority: 20, allow: [scheduler]"):                          0,
+		exclusiveWith("maxPriority: 20") + "rules: [{use: {pool: rt, " + fifo + "}}]": 0,
+	} {
+		_, problems := Parse([]byte(file))
+		assert.OK(t, problems.Err())
+		assert.Equal(t, "the warnings of "+file, len(problems), warnings)
+	}
+}

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,4 +85,19 @@ func checkRealTimeKeys(pool *Pool, fields map[string]yamldoc.Value) {
 	if own := pool.Tuning.Scheduler.Priority; 0 < pool.MaxPriority && pool.MaxPriority < own {
 		fields["maxPriority"].Failf("is below the priority %d of the pool's own scheduler; raise it", own)
 	}
+}
+
+// unusedCeilings warns of each maxPriority that neither a pod nor a rule can make use of.
+func (c *Config) unusedCeilings() (problems Problems) {
+	for i := range c.Pools {
+		pool := &c.Pools[i]
+		usesIt := func(r Rule) bool { return r.Use.Pool == pool.Name && r.Tuning.Values.Scheduler.Policy.RealTime() }
+		if pool.MaxPriority == 0 || pool.AllowedTuning()&KeyScheduler != 0 || slices.ContainsFunc(c.Rules, usesIt) {
+			continue
+		}
+		message := fmt.Sprintf("pool %q: maxPriority has no effect, as no pod may set scheduler and no rule "+
+			"gives a real-time one; list scheduler in the pool's allow, or remove maxPriority", pool.Name)
+		problems = append(problems, Problem{Line: pool.Line, Message: message, Warning: true})
+	}
+	return problems
 }

@@ -73,7 +73,7 @@ func (c *Config) validateShared(exclusive *Pool, name string) error {
 	case shared == nil:
 		return unknownPool(name, c.poolNames(Shared))
 	case shared.isOtherThan(Shared):
-		advice := suggest.Fix("", c.poolNames(Shared))
+		advice := suggest.FixName("", c.poolNames(Shared))
 		return fmt.Errorf("the pool %q has type %s, not shared; %s", shared.Name, shared.Type, advice)
 	case exclusive.Tuning.Isolate:
 		const advice = "remove shared, or use another pool"
@@ -87,7 +87,7 @@ func (c *Config) validateShared(exclusive *Pool, name string) error {
 func (p *Pool) isOtherThan(poolType PoolType) bool { return p.Type != poolType && p.Type != "" }
 
 func unknownPool(name string, known []string) error {
-	return fmt.Errorf("%w %s; %s", ErrUnknownPool, suggest.Quote(name), suggest.Fix(name, known))
+	return fmt.Errorf("%w %s; %s", ErrUnknownPool, suggest.Quote(name), suggest.FixName(name, known))
 }
 
 // Canonical returns p with its pools spelt as the file spells them.

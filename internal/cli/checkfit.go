@@ -84,8 +84,10 @@ func checkFile(file *config.Config, machines []machine) config.Problems {
 // misfits returns the problems that a pool file has on this machine.
 func (m machine) misfits(file *config.Config) config.Problems {
 	_, problems := fit(m, file)
-	if !m.example {
+	if m.showsTuning() {
 		problems = append(problems, tuning.Unsupported(m.host.HostRoot, m.Machine, file)...)
+	} else {
+		problems = append(problems, tuning.Unbalanced(m.Machine, file)...)
 	}
 	for _, note := range m.unsupportedQoS(&file.Colocation) {
 		problems = append(problems, config.Problem{Line: file.Colocation.Line, Message: note, Warning: true})
@@ -94,7 +96,7 @@ func (m machine) misfits(file *config.Config) config.Problems {
 }
 
 func (m machine) unsupportedQoS(c *config.Colocation) []string {
-	if m.example {
+	if !m.showsTuning() {
 		return nil
 	}
 	return tuning.UnsupportedQoS(m.host.HostRoot, c)

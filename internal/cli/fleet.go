@@ -104,14 +104,16 @@ func (f *fleetFlags) machinesAt(sites []site, pods []workload.Pod) []plan.Machin
 				devices[name] = node
 			}
 		}
+		obstacle := s.machine.tuningObstacle()
 		for n := range f.count {
 			machines = append(machines, plan.Machine{
-				Name:    f.name(s.name, n),
-				Layout:  s.layout,
-				Devices: devices,
-				Labels:  s.labels,
-				Hints:   koordinator.Config{}.For(s.labels, nil).Hints,
-				Plugins: s.plugins,
+				Name:     f.name(s.name, n),
+				Layout:   s.layout,
+				Devices:  devices,
+				Labels:   s.labels,
+				Hints:    koordinator.Config{}.For(s.labels, nil).Hints,
+				Plugins:  s.plugins,
+				Obstacle: obstacle,
 			})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/cli/doctor"
 	"github.com/corral-nri/corral/internal/host/kubelet"
+	"github.com/corral-nri/corral/internal/host/tuning"
 	"github.com/corral-nri/corral/internal/simulate/example"
 	"github.com/corral-nri/corral/topology"
 )
@@ -78,6 +79,19 @@ func (m machine) interfaces() []string {
 		names = append(names, d.Interfaces...)
 	}
 	return names
+}
+
+// showsTuning reports whether anything is known of what the host can tune.
+func (m machine) showsTuning() bool { return !m.example && tuning.IsShown(m.host.HostRoot) }
+
+// tuningObstacle is for plan.Machine.Obstacle.
+func (m machine) tuningObstacle() func(config.TuningKeys, *config.Tuning) error {
+	if !m.showsTuning() {
+		return nil
+	}
+	return func(key config.TuningKeys, values *config.Tuning) error {
+		return tuning.HostObstacle(m.host.HostRoot, m.Machine, key, values)
+	}
 }
 
 // doubtDevices warns of the pools' defaults that cannot work here, and of the devices that may be misspelt.

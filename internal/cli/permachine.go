@@ -31,7 +31,7 @@ func (f *perMachine) split(roots []string) (map[string][]string, error) {
 		switch colon := strings.LastIndex(key, ":"); {
 		case colon >= 0:
 			return nil, fmt.Errorf("%s %s: there is no --host-root %s; %s",
-				f.flag, suggest.Quote(value), suggest.Quote(key[:colon]), suggest.Fix(key[:colon], roots))
+				f.flag, suggest.Quote(value), suggest.Quote(key[:colon]), suggest.FixName(key[:colon], roots))
 		case root == "":
 			common = append(common, rest)
 		default:

@@ -138,8 +138,8 @@ func (d *describer) reasonsFor(s *placed.Sandbox, c *placed.Container) []string 
 	if c.SharedPool() != "" {
 		why = append(why, d.reasonForSharing(c))
 	}
-	if c.Exclusive() && tunedByRuntime(s, c) {
-		why = append(why, "CRI-O tunes its CPUs by its pod's annotations, so corral sets only what CRI-O cannot.")
+	if c.Exclusive() {
+		why = append(why, d.reasonsForTuning(s, c)...)
 	}
 	return why
 }
@@ -182,9 +182,5 @@ func (d *describer) warningsOf(s *placed.Sandbox, c *placed.Container, cpus bits
 		warnings = append(warnings, "host processes can run on its CPUs, since it has no partition: "+
 			"it shares some of its CPUs, by the option `shared` or by a claim")
 	}
-	return warnings
-}
-
-func tunedByRuntime(s *placed.Sandbox, c *placed.Container) bool {
-	return s.CRIO.Hook(c.Name, s.QoS == config.Guaranteed, c.MilliCPU) != ""
+	return append(warnings, d.warningsOfTuning(s, c)...)
 }

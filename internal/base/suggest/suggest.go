@@ -46,13 +46,21 @@ func Nearest(word string, choices []string) (nearest string, likely bool) {
 	return nearest, nearest != "" && fewest <= mostEdits
 }
 
-// Fix says what to write instead of word, which is none of the choices.
-func Fix(word string, choices []string) string {
+// Fix says what to write instead of word, which is none of some fixed choices. It lists them all.
+func Fix(word string, choices []string) string { return fix(word, choices, choices) }
+
+// FixName is Fix for names of which there can be any number, such as a user's pools. It cuts a long list.
+func FixName(word string, names []string) string {
+	listed := names
+	if len(names) > maxListed {
+		listed = append(slices.Clone(names[:maxListed]), "...")
+	}
+	return fix(word, names, listed)
+}
+
+func fix(word string, choices, listed []string) string {
 	if nearest, likely := Nearest(word, choices); likely {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
-	if len(choices) > maxListed {
-		choices = append(slices.Clone(choices[:maxListed]), "...")
-	}
-	return "use one of: " + strings.Join(choices, ", ")
+	return "use one of: " + strings.Join(listed, ", ")
 }

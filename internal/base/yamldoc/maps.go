@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -76,8 +77,11 @@ func (v Value) pathWith(step string) string {
 
 // Fields returns a map's values under the given spellings of their keys. Any
 // other key is a problem.
-func (v Value) Fields(keys ...string) map[string]Value {
-	fields, others := v.split(keys)
+func (v Value) Fields(keys ...string) map[string]Value { return v.FieldsAndStrays(keys, nil) }
+
+// FieldsAndStrays is Fields that also returns some keys which belong elsewhere, and never suggests those.
+func (v Value) FieldsAndStrays(keys, strays []string) map[string]Value {
+	fields, others := v.split(append(slices.Clip(keys), strays...))
 	for _, other := range others {
 		fix := suggest.Fix(other.Key, keys)
 		if other.IsNull() && strings.Contains(other.Key, ":") {

@@ -188,7 +188,7 @@ func readConstraint(item yamldoc.Value, names []string) workload.DeviceConstrain
 	for _, entry := range atMost(maxClaimEntries, fields["requests"]) {
 		name := text(entry)
 		if !slices.Contains(names, name) {
-			entry.Failf("the claim has no request %s; %s", suggest.Quote(name), suggest.Fix(name, names))
+			entry.Failf("the claim has no request %s; %s", suggest.Quote(name), suggest.FixName(name, names))
 		}
 		constraint.Requests = append(constraint.Requests, name)
 	}

@@ -132,7 +132,7 @@ func (r *fileReader) readObject(object yamldoc.Value, t typeMeta) {
 	case t.kind == "":
 		object.Failf("the object has no kind; add one, such as kind: Pod")
 	case strings.Trim(lower, "abcdefghijklmnopqrstuvwxyz0123456789") != "":
-		object.Failf("the kind %s is not a plain word; %s", suggest.Quote(t.kind), suggest.Fix(t.kind, builtInKinds))
+		object.Failf("the kind %s is not a plain word; %s", suggest.Quote(t.kind), suggest.FixName(t.kind, builtInKinds))
 	case strings.HasSuffix(lower, "list") && object.Has("items"):
 		r.readAll(object.Get("items").Items(), typeMeta{group: t.group, kind: t.kind[:len(t.kind)-len("list")]})
 	case lower == "runtimeclass":
@@ -165,7 +165,7 @@ func (r *fileReader) readWorkload(object yamldoc.Value, t typeMeta) {
 	}
 	if t.misspelt() {
 		r.warnings = append(r.warnings, fmt.Sprintf("%s: Kubernetes has no kind %s; %s",
-			w.where, suggest.Quote(t.kind), suggest.Fix(t.kind, builtInKinds)))
+			w.where, suggest.Quote(t.kind), suggest.FixName(t.kind, builtInKinds)))
 	}
 	found := findTemplates(object, t)
 	for _, stray := range found.strays {

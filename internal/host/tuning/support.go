@@ -18,9 +18,11 @@ import (
 	"github.com/corral-nri/corral/topology"
 )
 
+const releaseFile = "proc/sys/kernel/osrelease"
+
 // Obstacle returns why this daemon cannot give a container one key of its tuning, or nil if no reason is known.
 func Obstacle(root string, m *topology.Machine, key config.TuningKeys, values *config.Tuning) error {
-	if err := unsupported(root, m, key, values); err != nil {
+	if err := HostObstacle(root, m, key, values); err != nil {
 		return err
 	}
 	if err := denied(root, m, key); err != nil {
@@ -33,8 +35,11 @@ func Obstacle(root string, m *topology.Machine, key config.TuningKeys, values *c
 	return nil
 }
 
-// unsupported returns why the host cannot honour a key, or nil.
-func unsupported(root string, m *topology.Machine, key config.TuningKeys, values *config.Tuning) error {
+// IsShown reports whether a root shows what its host can tune. A live host and a capture do; a bare topology does not.
+func IsShown(root string) bool { return exists(root, releaseFile) }
+
+// HostObstacle returns why the host cannot honour a key, whoever asks, or nil.
+func HostObstacle(root string, m *topology.Machine, key config.TuningKeys, values *config.Tuning) error {
 	switch key {
 	case config.KeyIsolate, config.KeyBalance:
 		if !cgroup.Open(root).CanPartition() {
@@ -100,15 +105,40 @@ func keysOf(cfg *config.Config, p *config.Pool) iter.Seq2[config.TuningKeys, str
 func Unsupported(root string, m *topology.Machine, cfg *config.Config) (problems config.Problems) {
 	for _, p := range cfg.Pools {
 		for key, name := range keysOf(cfg, &p) {
-			if err := unsupported(root, m, key, &p.Tuning); err != nil {
-				problems = append(problems, warning(p.Line, "%s has no effect on this host: %v", name, err))
+			if err := HostObstacle(root, m, key, &p.Tuning); err != nil {
+				problems = append(problems,
+					warning(p.Line, "%s has no effect on this host: %v%s", name, err, whoIsRefused(cfg, &p, key)))
 			} else if key == config.KeyIsolate && hasEarlyPartitions(root) {
 				problems = append(problems, warning(p.Line, "%s is unreliable before Linux 6.11: "+
 					"it takes effect only if every parent cgroup lists the CPUs in cpuset.cpus, "+
 					"and the kernel may then not balance threads among them; upgrade the kernel", name))
 			}
 		}
+	}
+	return append(problems, Unbalanced(m, cfg)...)
+}
 
+// whoIsRefused ends a warning with the containers that requireTuning refuses for want of a pool's key, if any.
+func whoIsRefused(cfg *config.Config, p *config.Pool, key config.TuningKeys) string {
+	const start = "; requireTuning therefore refuses "
+	requires := func(t config.Tuning) bool { return t.Required && t.Changes()&key != 0 }
+	if requires(p.Tuning) {
+		return start + "every container of the pool"
+	}
+	for _, rule := range cfg.Rules {
+		if rule.Use.Pool == p.Name && requires(p.Tuning.With(rule.Tuning)) {
+			return start + "every container of the " + rule.String()
+		}
+	}
+	if p.Tuning.Required && p.AllowedTuning()&key != 0 {
+		return start + "a container that sets it"
+	}
+	return ""
+}
+
+// Unbalanced warns of each exclusive pool with several CPUs in isolcpus.
+func Unbalanced(m *topology.Machine, cfg *config.Config) (problems config.Problems) {
+	for _, p := range cfg.Pools {
 		unbalanced := m.Isolated.Intersection(m.Online)
 		if !p.Isolated {
 			unbalanced = unbalanced.Intersection(p.CPUs)
@@ -124,7 +154,7 @@ func Unsupported(root string, m *topology.Machine, cfg *config.Config) (problems
 // hasEarlyPartitions goes by the version, since no file shows the fixes of Linux 6.11.
 // A kernel before 6.7 has partitions only by a vendor's backport, of which its version says nothing.
 func hasEarlyPartitions(root string) bool {
-	release, _ := kfile.Read(filepath.Join(root, "proc/sys/kernel/osrelease")) // a recorded machine may have none
+	release, _ := kfile.Read(filepath.Join(root, releaseFile)) // a recorded machine may have none
 	var major, minor int
 	_, err := fmt.Sscanf(release, "%d.%d", &major, &minor)
 	return err == nil && major == 6 && minor >= 7 && minor < 11

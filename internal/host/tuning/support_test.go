@@ -2,8 +2,10 @@ package tuning
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"k8s.io/utils/cpuset"
@@ -126,4 +128,19 @@ rules: [{match: {namespaces: [a]}, use: {pool: rt, irqs: away}}]`)
 	expectWarnings(t, Denied(k.root, fourCPUs(), cfg))
 	k.write("proc/self/status", "NSpid:\t4711\t1")
 	expectWarnings(t, Denied(k.root, fourCPUs(), cfg), "hides the kernel's threads")
+}
+
+func TestWarningsSayWhomRequireTuningRefuses(t *testing.T) {
+	const pool = "pools: {rt: {type: exclusive, %s}}\n"
+	const rule = "rules: [{use: {pool: rt, requireTuning: true}}]"
+	for file, end := range map[string]string{
+		fmt.Sprintf(pool, "governor: performance"):                      "no frequency driver",
+		fmt.Sprintf(pool, "governor: performance, requireTuning: true"): "refuses every container of the pool",
+		fmt.Sprintf(pool, "governor: performance") + rule:               "refuses every container of the rule on line 2",
+		fmt.Sprintf(pool, "allow: [governor], requireTuning: true"):     "refuses a container that sets it",
+	} {
+		problems := Unsupported(t.TempDir(), fourCPUs(), parse(t, file))
+		expectWarnings(t, problems, end)
+		assert.Equal(t, "whether it ends with "+end, strings.HasSuffix(problems[0].Message, end), true)
+	}
 }

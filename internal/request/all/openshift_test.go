@@ -129,6 +129,10 @@ func TestOpenShiftTellsOfWhatHasNoEffect(t *testing.T) {
 		assert.Mentions(t, n.warnings(pod), "has no effect", why)
 		assert.Equal(t, "the node's warnings", n.gives(t, pod, "shared").QoS.Unsupported, []string{n.warnings(pod).Error()})
 	}
+	for _, key := range []string{"cpu-quota.cri-o.io", "cpu-quota.crio", "cpu-quota.crio.com/app", "cup-quota.crio.io"} {
+		assert.Mentions(t, n.warnings(telco(text{key: "disable"})), `did you mean "cpu-quota.crio.io"?`)
+	}
+	assert.OK(t, n.warnings(telco(text{"cpu-quota.example.com": "disable", "cpu": "2"})))
 	assert.Mentions(t, n.warnings(telco(text{quotaKey + "/db": "disable"})), "no such container")
 	assert.Mentions(t, n.warnings(onContainerd(app(1500, text{quotaKey: "disable"}))), "whole number")
 	assert.OK(t, n.warnings(telco(text{quotaKey: "enable", "skip-gomaxprocs.crio.io": "true"})))

@@ -71,6 +71,6 @@ func describeStray(key string, containers []string) request.Finding {
 	if _, likely := suggest.Nearest(name, containers); !likely {
 		finding.Kind = request.Stray
 	}
-	finding.Message = subject + " names no container of the pod, and does nothing; " + suggest.Fix(name, containers)
+	finding.Message = subject + " names no container of the pod, and does nothing; " + suggest.FixName(name, containers)
 	return finding
 }

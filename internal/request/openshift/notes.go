@@ -47,16 +47,27 @@ func isMistaken(s crio.Setting) bool {
 	return !s.IsOn() && !slices.Contains([]string{crio.Enable, crio.Disable, "false", ""}, s.Value)
 }
 
-// looksLikeKey passes over CRI-O's many annotations that are not about CPUs.
+// looksLikeKey passes over CRI-O's many annotations that are not about CPUs. It sees every annotation
+// of a pod, so it counts no edits.
 func looksLikeKey(name string) bool {
 	const domain = ".crio.io"
-	start := len(name) - len(domain)
-	if start < len("cpu") || !strings.EqualFold(name[start:], domain) {
-		return false
+	isAboutCPUs := startsAs(name, "cpu") || startsAs(name, "irq")
+	if endsAs(name, domain) {
+		topic := name[:len(name)-len(domain)]
+		return isAboutCPUs || slices.ContainsFunc(topicEnds, func(end string) bool { return endsAs(topic, end) })
 	}
-	topic := name[:len("cpu")]
-	return strings.EqualFold(topic, "cpu") || strings.EqualFold(topic, "irq")
+	_, written, _ := strings.Cut(name, ".")
+	return isAboutCPUs && startsAs(written, "cri") && len(written) <= len("cri-o.com")
 }
+
+// topicEnds tell a key whose start is misspelt.
+var topicEnds = []string{"-quota", "-balancing", "-states", "-governor", "-shared"}
+
+func startsAs(text, start string) bool {
+	return strings.EqualFold(text[:min(len(text), len(start))], start)
+}
+
+func endsAs(text, end string) bool { return strings.EqualFold(text[max(0, len(text)-len(end)):], end) }
 
 func whyMistaken(s crio.Setting) string {
 	switch {

@@ -101,7 +101,7 @@ func (s *Startup) Step() *status.Refusal {
 	}
 	c := s.announce(&s.containers[s.next])
 	s.next++
-	_, err := n.Create(s.sandbox, c, time.Time{})
+	err := s.create(c)
 	refusal, refused := errors.AsType[*node.RefusalError](err)
 	if !refused {
 		s.kubelet.startSpan(s.sandbox.ID)
@@ -114,6 +114,16 @@ func (s *Startup) Step() *status.Refusal {
 		s.next = len(s.containers) // the kubelet starts nothing after it
 	}
 	return refusalOf(&s.sandbox.Pod, c.Name, refusal.Reason, refusal.Message)
+}
+
+// create does what the daemon does for a new container.
+func (s *Startup) create(c workload.LiveContainer) error {
+	k := s.kubelet
+	if err := k.checkTunable(s.sandbox.ID, &c); err != nil {
+		return k.node.RefuseCreation(s.sandbox.ID, c, err, time.Time{})
+	}
+	_, err := k.node.Create(s.sandbox, c, time.Time{})
+	return err
 }
 
 func (k *Kubelet) startSpan(podID string) {
@@ -158,5 +168,6 @@ func (k *Kubelet) Report() *status.Report {
 	r := report.Of(view, target.Overlay{SpanCPUs: spans.SpanCPUs(view.Machine, view.Pods)})
 	report.AddBatchRequests(r, view, nil)
 	report.AddSpans(r, view, spans)
+	k.machine.warnOfLacks(r, view)
 	return r
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/corral-nri/corral/allocator"
+	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/request"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/workload"
@@ -21,6 +22,8 @@ type Machine struct {
 	Hints workload.NodeHints
 	// Plugins are its device plugins and DeviceClasses. A pod may have any amount of one that is not among them.
 	Plugins Plugins
+	// Obstacle returns why its host cannot honour one key of a tuning, or nil. It is nil for a host that is not known.
+	Obstacle func(key config.TuningKeys, values *config.Tuning) error
 }
 
 // Place starts the pods in their order, and reports where they end up.

@@ -110,11 +110,30 @@ func TestOpenShiftsSharedCPUs(t *testing.T) {
 func TestOpenShiftLeavesTuningToCRIO(t *testing.T) {
 	n := tunableNode(t, crio, withOpenShift)
 	neighbour := n.shared()
-	c := n.run(n.annotated(lowLatency), whole(4))
+	pod := n.runPod(nri.PodSpec{Annotations: lowLatency, RuntimeHandler: "high-performance"})
+	c := n.run(pod, whole(4))
 	n.holds(c, 4, neighbour)
 	assert.Equal(t, "the host", n.tuningOfCPU(cpus(c).List()[0]), untuned)
 	assert.Equal(t, "its variable", c.Env["OPENSHIFT_HOUSEKEEPING_CPUS"], "")
 	assert.Equal(t, "its warnings", n.warningsOf(c), "")
+}
+
+func TestOpenShiftWarnsOfAPodWithoutAHandlerOnCRIO(t *testing.T) {
+	n := tunableNode(t, crio, withOpenShift)
+	c := n.run(n.annotated(lowLatency), whole(4))
+	contains(t, "its warnings", n.warningsOf(c), "names no handler", "runtimeClassName")
+}
+
+func TestOpenShiftsHousekeepingNeedsASecondCore(t *testing.T) {
+	n := tunableNode(t, plain, withOpenShift)
+	oneCore := n.run(n.annotated(lowLatency), whole(2))
+	contains(t, "its warnings", n.warningsOf(oneCore), "no interrupt leaves its CPUs")
+	assert.Equal(t, "the tuning of one core", n.statusOf(oneCore).Tuning.Has, []string{"maxWakeLatency", "governor"})
+
+	twoCores := n.statusOf(n.run(n.annotated(lowLatency), whole(4)))
+	assert.Equal(t, "the warnings of two cores", twoCores.Warnings, nil)
+	contains(t, "their reasons", fmt.Sprint(twoCores.Why), "It has the tuning irqs, ", "for housekeeping",
+		"{irqs: away, maxWakeLatency: 10us, governor: performance, requireTuning: true}")
 }
 
 func TestOpenShiftsAnnotationsAreReportedWhileItIsOff(t *testing.T) {
