@@ -30,11 +30,6 @@ const (
 
 var errLate = errors.New("it was not in place in time")
 
-// keysOf returns the keys that change something.
-func keysOf(t *config.Tuning) config.TuningKeys {
-	return t.Differences(config.Tuning{}) &^ config.KeyRequireTuning
-}
-
 // An outcome has, for each key of a container that a pass has looked at, why it is not in force, or nil.
 type outcome map[config.TuningKeys]error
 
@@ -48,7 +43,7 @@ func (c *Controller) outcomesOf(p *pass, holders []target.Target, lacks []*tunin
 	outcomes := map[string]outcome{}
 	for i := range holders {
 		t := &holders[i]
-		keys := keysOf(&t.Tuning) &^ partitionKeys
+		keys := t.Tuning.Changes() &^ partitionKeys
 		if keys == 0 {
 			continue
 		}
@@ -149,7 +144,7 @@ type progress struct {
 // progressOf needs the controller's lock.
 func (c *Controller) progressOf(id string, asked *config.Tuning) *progress {
 	p := &progress{Tuning: status.Tuning{Required: asked.Required}}
-	for key := range keysOf(asked).All() {
+	for key := range asked.Changes().All() {
 		cause, settled := c.tuning.outcomes[id][key]
 		if key&partitionKeys != 0 {
 			p.retried, cause = c.writer.PartitionProblem(id)
@@ -175,7 +170,7 @@ func (c *Controller) describeTunings(view *placed.Node) map[string]*status.Tunin
 	tunings := map[string]*status.Tuning{}
 	for _, p := range view.Pods {
 		for _, container := range p.All() {
-			if container.Exclusive() && container.Started && keysOf(&container.Tuning) != 0 {
+			if container.Exclusive() && container.Started && container.Tuning.Changes() != 0 {
 				tunings[container.ID] = &c.progressOf(container.ID, &container.Tuning).Tuning
 			}
 		}

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/corral-nri/corral/allocator"
 	"github.com/corral-nri/corral/config"
 	"github.com/corral-nri/corral/internal/host/tuning"
+	"github.com/corral-nri/corral/internal/report"
 	"github.com/corral-nri/corral/internal/status"
 	"github.com/corral-nri/corral/internal/target"
 )
@@ -23,7 +22,7 @@ func (c *Controller) checkTunable(asked *config.Tuning) error {
 		return nil
 	}
 	var lacks []status.Lack
-	for key := range keysOf(asked).All() {
+	for key := range asked.Changes().All() {
 		cause := tuning.Obstacle(c.options.HostRoot, c.node.Layout().Machine(), key, asked)
 		if key == config.KeyScheduler {
 			cause = cmp.Or(cause, dropsScheduler(c.runtime))
@@ -35,24 +34,13 @@ func (c *Controller) checkTunable(asked *config.Tuning) error {
 	if lacks == nil {
 		return nil
 	}
-	return refusalFor(lacks)
-}
-
-func refusalFor(lacks []status.Lack) error {
-	var texts []string
-	for _, lack := range lacks {
-		texts = append(texts, lack.String())
-	}
-	return &allocator.Refusal{
-		Reason:  allocator.Tuning,
-		Message: "its tuning is required, and it would lack " + strings.Join(texts, "; and "),
-	}
+	return report.RefusalFor(lacks)
 }
 
 // beginTuning has a new container's CPUs tuned while the runtime builds it.
 // That pass also stores the affinities of the kernel's threads, which its partition will rewrite.
 func (c *Controller) beginTuning(t *target.Target) {
-	if keysOf(&t.Tuning)&(hostKeys|partitionKeys) != 0 {
+	if t.Tuning.Changes()&(hostKeys|partitionKeys) != 0 {
 		c.tuning.hurry()
 	}
 }
@@ -83,7 +71,7 @@ func (c *Controller) startTuning(t target.Target, pid int) *tunedStart {
 		return nil
 	}
 	c.tuning.pids[t.ID] = pid // a reload may give it a scheduler to check
-	keys := keysOf(&t.Tuning)
+	keys := t.Tuning.Changes()
 	if keys == 0 {
 		return nil
 	}
@@ -129,5 +117,5 @@ func (c *Controller) refuseUntuned(id string, p *progress) error {
 		return nil
 	}
 	c.Revision.Advance()
-	return c.node.RefuseCreation(podID, *spec, refusalFor(lacks), time.Now())
+	return c.node.RefuseCreation(podID, *spec, report.RefusalFor(lacks), time.Now())
 }
