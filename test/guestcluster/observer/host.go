@@ -49,7 +49,6 @@ func RecordHost() (Host, error) {
 }
 
 // addThread leaves out a thread that has ended, and the workqueues' workers, which come and go with the work.
-// It also leaves out the threads of interrupts: a partition widens them until their interrupt next moves.
 func (h Host) addThread(id string) {
 	status, err := os.ReadFile("/proc/" + id + "/status")
 	if err != nil {
@@ -60,7 +59,7 @@ func (h Host) addThread(id string) {
 		name, value, _ := strings.Cut(line, ":")
 		fields[name] = strings.TrimSpace(value)
 	}
-	if !strings.HasPrefix(fields["Name"], "kworker/") && !strings.HasPrefix(fields["Name"], "irq/") {
+	if !strings.HasPrefix(fields["Name"], "kworker/") {
 		h[fmt.Sprintf("the affinity of %s (%s)", fields["Name"], id)] = fields["Cpus_allowed_list"]
 	}
 }
