@@ -209,7 +209,9 @@ func (k *kernel) partition(outside bitset.Set) {
 
 func TestThreadsComeBackWhateverPartitionsDidToThem(t *testing.T) {
 	type step struct{ partitioned, away bitset.Set }
-	two, three, both := bitset.Of(2), bitset.Of(3), bitset.Of(2, 3)
+	two := bitset.Of(2)
+	three := bitset.Of(3)
+	both := bitset.Of(2, 3)
 	for name, steps := range map[string][]step{
 		"a partition alone":             {{partitioned: two}},
 		"one that has a whole node":     {{partitioned: both}},
