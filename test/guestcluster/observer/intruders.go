@@ -66,7 +66,6 @@ var (
 	entriesLine = regexp.MustCompile(`entries-in-buffer/entries-written: (\d+)/(\d+)`)
 	switchLine  = regexp.MustCompile(`prev_pid=(\d+) .* prev_state=(\S+) ==> next_comm=(.*) next_pid=(\d+)`)
 	irqLine     = regexp.MustCompile(`irq_handler_entry: irq=(\d+) name=(.*)`)
-	softirqLine = regexp.MustCompile(`softirq_entry: .*action=(\w+)`)
 	timerLine   = regexp.MustCompile(`-(\d+) +\[\d+\] .* local_timer_entry:`)
 
 	// The kernel ends the name of a thread that belongs to one CPU with that CPU's number.
@@ -81,8 +80,13 @@ func countIntrusions(trace string, known threads) (Intrusions, error) {
 		return Intrusions{}, fmt.Errorf("the trace is not whole: %q", entries)
 	}
 	in := Intrusions{Runs: map[Intruder]int{}}
+	softirqs := softirqsByCPU{}
 	for line := range strings.Lines(trace) {
 		in.add(line, known)
+		softirq, began := softirqs.follow(line)
+		if began {
+			in.Runs[softirq]++
+		}
 	}
 	return in, nil
 }
@@ -93,9 +97,6 @@ func (in *Intrusions) add(line string, known threads) {
 	}
 	if match := irqLine.FindStringSubmatch(line); match != nil {
 		in.Runs[Intruder{Source: Interrupt, Name: match[2], ID: match[1]}]++
-	}
-	if match := softirqLine.FindStringSubmatch(line); match != nil {
-		in.Runs[Intruder{Source: softirqSource(match[1]), Name: match[1]}]++
 	}
 	if match := timerLine.FindStringSubmatch(line); match != nil {
 		in.Runs[Intruder{Source: Timer, Name: "LOC"}]++
@@ -116,13 +117,6 @@ func (in *Intrusions) addSwitch(s threadSwitch, known threads) {
 	if slices.Contains(known.own, s.from) && strings.HasPrefix(s.state, "R") {
 		in.Preemptions++
 	}
-}
-
-func softirqSource(name string) Source {
-	if strings.HasPrefix(name, "NET_") {
-		return Receive
-	}
-	return Softirq
 }
 
 func (t threads) source(name, id string) Source {

@@ -16,7 +16,8 @@ const (
 )
 
 var tracedEvents = []string{
-	"sched/sched_switch", "irq/irq_handler_entry", "irq/softirq_entry", "irq_vectors/local_timer_entry",
+	"sched/sched_switch", "irq/irq_handler_entry", "irq_vectors/local_timer_entry",
+	"irq/softirq_raise", "irq/softirq_entry", "irq/softirq_exit",
 }
 
 // StartTrace has the kernel record what runs on some of the first 32 CPUs, until StopTrace.

@@ -52,12 +52,10 @@ func TestMigrationFromTheStaticPolicy(t *testing.T) {
 			return found.Level != "ok" && strings.Contains(found.Message, "static")
 		}), "%+v", findings)
 	})
-	e.check("APodThatAsksForCorralIsLeftToTheKubelet", func() {
-		asker := e.run(podOf("asker", "exclusive", container("app", "2")))
-		first := e.first(asker)
-		assert.Len(e.t, first.CPUs, 2)
-		assert.Empty(e.t, first.Env)
-		e.remove(asker)
+	e.check("APodThatAsksForCorralStaysOffTheNode", func() {
+		asker := e.create(podOf("asker", "exclusive", container("app", "2")))
+		defer e.remove(asker)
+		e.waitEvent(asker, "FailedScheduling", "2 node(s) didn't match Pod's node affinity")
 	})
 
 	e.step("TheChartGetsThePoolFileThatDoctorPrints", func() {
