@@ -23,7 +23,9 @@ func (s softirqsByCPU) follow(line string) (softirq Intruder, began bool) {
 	if match == nil {
 		return Intruder{}, false
 	}
-	cpu, event, name := match[1], match[2], match[3]
+	cpu := match[1]
+	event := match[2]
+	name := match[3]
 	if s[cpu] == nil {
 		s[cpu] = &softirqState{pending: map[string]bool{}}
 	}
